@@ -1,0 +1,3 @@
+from cgplex.cli import main
+
+main()

@@ -1,0 +1,35 @@
+"""How an array's axes and channels are read, alike in training, prediction and exported code."""
+
+import numpy as np
+
+
+def channels_last(image: np.ndarray) -> np.ndarray:
+    """Return (height, width, channels) from (H, W), (H, W, C) or (C, H, W), without copying."""
+    image = np.asarray(image)
+    if image.ndim not in (2, 3) or image.size == 0 or image.dtype.kind not in "buif":
+        raise ValueError(
+            f"expected numbers of shape (H, W) or (H, W, C), not {image.dtype} {image.shape}"
+        )
+    if image.dtype == bool:
+        image = image.astype(np.uint8) * 255
+    if image.ndim == 2:
+        return image[..., None]
+    # Up to four values in the last axis are always colour; otherwise the shorter end is.
+    if image.shape[2] > 4 and image.shape[0] < min(image.shape[1:]):
+        return np.moveaxis(image, 0, 2)
+    return image
+
+
+def has_alpha(image: np.ndarray) -> bool:
+    """Whether the last of two or four channels is opaque everywhere."""
+    if image.shape[2] not in (2, 4):
+        return False
+    opaque = np.iinfo(image.dtype).max if image.dtype.kind in "ui" else 1
+    return bool((image[..., -1] == opaque).all())
+
+
+def is_grey(image: np.ndarray) -> bool:
+    """Whether the image has one channel, or three equal ones."""
+    if image.shape[2] != 3:
+        return image.shape[2] == 1
+    return all(np.array_equal(image[..., 0], image[..., c], equal_nan=True) for c in (1, 2))

@@ -1,0 +1,61 @@
+"""What a folder of annotated images is once it has been read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+Task = Literal["semantic", "instance", "multiclass"]
+Split = Literal["train", "val", "test"]
+
+IGNORE = -1
+"""The label of a pixel that no score counts."""
+
+
+@dataclass(frozen=True)
+class Class:
+    """One foreground class: the value that stands for it in the user's masks, and its name."""
+
+    value: int
+    name: str
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One annotated plane. Pixels stay on disk until `load` is called.
+
+    `load()` returns the image, (height, width, channels) in its own dtype, and int32 labels,
+    (height, width): IGNORE, 0 for background, and from 1 up the foreground (semantic), the
+    objects (instance) or the positions in `Dataset.classes` (multiclass).
+    """
+
+    name: str
+    split: Split
+    height: int
+    width: int
+    channels: int
+    foreground_pixels: int
+    objects: int
+    digest: str
+    """A hash of the pixels and labels, whatever files they came from."""
+    load: Callable[[], tuple[np.ndarray, np.ndarray]] = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Samples that agree in channels and task, sorted by split and name."""
+
+    task: Task
+    samples: tuple[Sample, ...]
+    classes: tuple[Class, ...] = ()
+    """The foreground classes of a multiclass task."""
+    background: int = 0
+    """The value that a multiclass prediction gives to background."""
+    mixes_grey: bool = False
+    """Grey images lie among colour ones, and were repeated to three channels."""
+    notes: tuple[str, ...] = ()
+    """What the user should know about how the data were read, a sentence each."""
+
+    def split(self, name: Split) -> tuple[Sample, ...]:
+        return tuple(sample for sample in self.samples if sample.split == name)

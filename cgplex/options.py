@@ -1,0 +1,75 @@
+"""Declaring a setting once, for the API, the command line and the docs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import field, fields
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+from cgplex.errors import CgplexError, did_you_mean
+
+T = TypeVar("T")
+
+
+def option(
+    default: Any,
+    help: str,
+    *,
+    kind: type = str,
+    choices: Sequence[str] = (),
+    low: float | None = None,
+    high: float | None = None,
+    many: bool = False,
+    metavar: str | None = None,
+) -> Any:
+    """A dataclass field. With `many`, it holds a tuple and its flag may be repeated."""
+    facts = {"help": help, "kind": kind, "choices": choices, "low": low, "high": high}
+    return field(default=default, metadata=facts | {"many": many, "metavar": metavar})
+
+
+def flag(name: str) -> str:
+    """The command line's spelling of a setting."""
+    return "--" + name.replace("_", "-")
+
+
+def check(settings: Any) -> None:
+    """Validate a frozen dataclass of options; call it from `__post_init__`."""
+    for declared in fields(settings):
+        value, facts = getattr(settings, declared.name), declared.metadata
+        if value is None or not facts:
+            continue
+        if facts["many"]:
+            items = value if isinstance(value, list | tuple) else [value]
+            value = tuple(_checked(declared.name, item, facts) for item in items)
+        else:
+            value = _checked(declared.name, value, facts)
+        object.__setattr__(settings, declared.name, value)
+
+
+def _checked(name: str, value: Any, facts: Mapping[str, Any]) -> Any:
+    kind, choices, low, high = facts["kind"], facts["choices"], facts["low"], facts["high"]
+    if choices and value not in choices:
+        raise CgplexError(f"{flag(name)} must be one of {', '.join(choices)}, not {value!r}.")
+    if kind not in (int, float):
+        return value
+    if not isinstance(value, Integral if kind is int else Real):
+        wanted = "a whole number" if kind is int else "a number"
+        raise CgplexError(f"{flag(name)} must be {wanted}, not {value!r}.")
+    number = kind(value)
+    if low is not None and not number >= low:
+        raise CgplexError(f"{flag(name)} must be at least {low}, not {value}.")
+    if high is not None and not number <= high:
+        raise CgplexError(f"{flag(name)} must be at most {high}, not {value}.")
+    return number
+
+
+def take(cls: type[T], keywords: dict[str, Any]) -> T:
+    """Build `cls` from the keywords that it declares, and remove those from `keywords`."""
+    names = {declared.name for declared in fields(cls)}  # type: ignore[arg-type]
+    return cls(**{name: keywords.pop(name) for name in names & keywords.keys()})
+
+
+def refuse_unknown(keywords: Mapping[str, Any], *classes: Any) -> None:
+    """Raise for a keyword that is left over after `take`."""
+    known = [declared.name for cls in classes for declared in fields(cls)]
+    for name in keywords:
+        raise CgplexError(f"There is no setting '{name}'.{did_you_mean(name, known)}")

@@ -1,0 +1,1 @@
+"""Demo folders, grammars and tables that ship with the package."""

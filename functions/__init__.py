@@ -1,0 +1,1 @@
+"""Function sets, one TOML file each."""
