@@ -1,0 +1,153 @@
+"""Spreading work over this machine's cores or a Dask cluster, with results in order."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Any, Self, TypeVar
+
+from cgplex.errors import CgplexError
+
+R = TypeVar("R")
+
+_CONNECT_SECONDS = 10
+_shared: tuple[Any, ...] = ()  # Set only inside worker processes.
+
+
+def count_jobs(jobs: int | None) -> int:
+    """`jobs`, or the cores that this process may use."""
+    if jobs is not None:
+        return jobs
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@contextmanager
+def one_opencv_thread() -> Iterator[None]:
+    """Keep OpenCV from starting threads of its own, and restore its setting afterwards."""
+    import cv2
+
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(before)
+
+
+class Workers:
+    """A pool that lives for one `with` block.
+
+    Each worker receives the `shared` values once, and they come first among the arguments of
+    every call. One job runs in the calling thread. `threads` suits work that releases the GIL
+    and cannot afford to start processes.
+    """
+
+    def __init__(
+        self,
+        jobs: int | None,
+        scheduler: str | None = None,
+        *,
+        shared: tuple[Any, ...] = (),
+        threads: bool = False,
+    ) -> None:
+        self.jobs = count_jobs(jobs)
+        self._scheduler, self._shared, self._threads = scheduler, shared, threads
+        self._submit: Callable[..., Any] | None = None
+        self._exit = ExitStack()
+
+    def __enter__(self) -> Self:
+        if self._scheduler:
+            self._connect(self._scheduler)
+        elif self.jobs > 1 and self._threads:
+            pool = ThreadPoolExecutor(self.jobs)
+            self._exit.callback(pool.shutdown, cancel_futures=True)
+            self._submit = lambda function, item: pool.submit(function, *self._shared, item)
+        elif self.jobs > 1:
+            self._start_processes()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._exit.close()
+
+    def map(self, function: Callable[..., R], items: Iterable[Any]) -> Iterator[R]:
+        """Yield `function(*shared, item)` for each item, with only a few under way at once."""
+        if self._submit is None:
+            yield from (function(*self._shared, item) for item in items)
+            return
+        pending: deque[Any] = deque()
+        try:
+            for item in items:
+                pending.append(self._submit(function, item))
+                if len(pending) >= 4 * self.jobs:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        except BrokenExecutor as error:
+            raise CgplexError(
+                "A worker process died, most likely for want of memory. Try a smaller --jobs."
+            ) from error
+
+    def _start_processes(self) -> None:
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        pool = ProcessPoolExecutor(
+            self.jobs,
+            initializer=_become_worker,
+            initargs=(os.getpid(), self._shared),
+            env={"OPENBLAS_NUM_THREADS": "1"},
+        )
+        self._exit.callback(pool.shutdown, kill_workers=True)
+        self._submit = lambda function, item: pool.submit(_call, function, item)
+
+    def _connect(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError as error:
+            raise CgplexError('--scheduler needs Dask: pip install ".[cluster]".') from error
+        try:
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise CgplexError(f"--scheduler {address}: no Dask scheduler answers there.") from error
+        self._exit.enter_context(client)
+        self.jobs = max(2, sum(client.nthreads().values()))
+        # A task, unlike scattered data, is computed again if the worker that held it dies.
+        shared = client.submit(_Sealed(self._shared).open, pure=False)
+        self._submit = lambda function, item: client.submit(
+            _Sealed((function, item)).call, shared, pure=False
+        )
+
+
+class _Sealed:
+    """Hides values from Dask, which would look for its own keys and tasks inside them."""
+
+    def __init__(self, values: tuple[Any, ...]) -> None:
+        self._values = values
+
+    def open(self) -> "_Sealed":
+        return self
+
+    def call(self, shared: "_Sealed") -> Any:
+        function, item = self._values
+        return function(*shared._values, item)
+
+
+def _become_worker(parent: int, shared: tuple[Any, ...]) -> None:
+    global _shared
+    _shared = shared
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
+    threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
+
+
+def _leave_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _call(function: Callable[..., R], item: Any) -> R:
+    return function(*_shared, item)
