@@ -1,0 +1,113 @@
+"""The last step of a pipeline, which turns planes into a mask or into objects."""
+
+import cv2
+import numpy as np
+
+from cgplex.operators.morphology import dilate
+from cgplex.operators.parameters import Choice, Level, Range
+from cgplex.operators.regions import label_regions
+from cgplex.operators.registry import Plane, endpoint
+
+AXIS = Range(2, 2000, steps=128, log=True)
+
+
+@endpoint(cost=0.05, reach=0, level=Level(), bright=Choice(True, False))
+def threshold(foreground: Plane, level: int, bright: bool) -> np.ndarray:
+    """255 above the level if the objects are bright, and elsewhere if they are not."""
+    mode = cv2.THRESH_BINARY if bright else cv2.THRESH_BINARY_INV
+    return cv2.threshold(foreground, level, 255, mode)[1]
+
+
+@endpoint(cost=0.6, level=Level())
+def components(foreground: Plane, level: int) -> np.ndarray:
+    """Each connected region above the level is one object."""
+    return label_regions(foreground > level)[1]
+
+
+@endpoint(
+    cost=9,
+    level=Level(),
+    spacing=Range(1, 1024, steps=64, log=True),
+    depth=Range(0, 64, steps=65),
+)
+def watershed(
+    foreground: Plane, markers: Plane, level: int, spacing: int, depth: int
+) -> np.ndarray:
+    """Divide the foreground among the markers' peaks.
+
+    A peak is a region that comes within `depth` of the highest value within `spacing` pixels.
+    """
+    # OpenCV keeps the outermost pixels for itself, so work inside a frame.
+    inside, heights = (
+        cv2.copyMakeBorder(plane, 2, 2, 2, 2, cv2.BORDER_CONSTANT, value=0)
+        for plane in (threshold(foreground, level, True), markers)
+    )
+    heights &= inside
+    peaks = (dilate(heights, spacing, "octagon") - heights <= depth) & (inside > 0)
+    count, labels = label_regions(peaks)
+    del peaks
+
+    # OpenCV floods across the smallest step in colour first. On a chessboard of 0 and depth,
+    # every step is a depth, which makes that a true watershed. The background is one more
+    # basin, a pixel away from the objects and behind the highest step there is.
+    outside = ~dilate(inside, 1, "octagon")
+    cv2.bitwise_not(heights, dst=heights)
+    heights -= heights >> 7
+    heights[::2, ::2] = heights[1::2, 1::2] = 0
+    np.copyto(labels, count, where=outside > 0)
+    cv2.watershed(cv2.merge([heights, outside, outside]), labels)
+
+    # The lines between basins go to a neighbouring object.
+    np.copyto(labels, 0, where=(inside == 0) | (labels == count))
+    flat, row = labels.ravel(), labels.shape[1]
+    lines = np.flatnonzero(flat < 0)
+    around = [flat[lines + dy * row + dx] for dy in (-1, 0, 1) for dx in (-1, 0, 1)]
+    flat[lines] = np.maximum.reduce(around, initial=0)
+    return labels[2:-2, 2:-2]
+
+
+@endpoint(cost=3, level=Level(), min_axis=AXIS, max_axis=AXIS)
+def ellipse(foreground: Plane, level: int, min_axis: int, max_axis: int) -> np.ndarray:
+    """Fit an ellipse to each region above the level; keep those with both axes in range."""
+    inside = (foreground > level).view(np.uint8)
+    labels, count = np.zeros(foreground.shape, np.int32), 0
+    for contour in cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
+        if len(contour) < max(5, min_axis) or not is_curved(contour):
+            continue
+        fitted = cv2.fitEllipse(contour)
+        if min_axis <= min(fitted[1]) and max(fitted[1]) <= max_axis:
+            count += 1
+            cv2.ellipse(labels, fitted, count, cv2.FILLED)
+    return labels
+
+
+def is_curved(contour: np.ndarray) -> bool:
+    """Whether the points fix one ellipse. Where they do not, OpenCV jitters them at random."""
+    return len(cv2.convexHull(contour)) >= 4
+
+
+@endpoint(
+    cost=40,
+    min_radius=Range(2, 500, steps=64, log=True),
+    max_radius=Range(2, 500, steps=64, log=True),
+    votes=Range(4, 100, log=True),
+)
+def hough(foreground: Plane, min_radius: int, max_radius: int, votes: int) -> np.ndarray:
+    """Hough's circles among the plane's edges. Stronger circles cover weaker ones."""
+    labels = np.zeros(foreground.shape, np.int32)
+    if min_radius > max_radius or min(foreground.shape) < 3:
+        return labels
+    circles = cv2.HoughCircles(
+        cv2.GaussianBlur(foreground, (5, 5), 0),
+        cv2.HOUGH_GRADIENT,
+        dp=1,
+        minDist=2 * min_radius,
+        param1=100,
+        param2=votes,
+        minRadius=min_radius,
+        maxRadius=max_radius,
+    )
+    found = [] if circles is None else circles.reshape(-1, 3).tolist()
+    for number, (x, y, radius) in reversed(list(enumerate(found, 1))):
+        cv2.circle(labels, (int(x), int(y)), round(radius), number, cv2.FILLED)
+    return labels

@@ -1,0 +1,73 @@
+"""Comparing each pixel with its surroundings, which evens out lighting and staining."""
+
+import cv2
+import numpy as np
+
+from cgplex.operators.filters import box_blur
+from cgplex.operators.morphology import closing, dilate, erode, opening
+from cgplex.operators.parameters import Range
+from cgplex.operators.registry import Plane, operator
+
+RADIUS = Range(2, 64, steps=24, log=True)
+GAIN = Range(1, 12, steps=10, log=True)
+FLOOR = Range(1, 128, steps=16, log=True)
+
+
+@operator(cost=0.6, reach=lambda radius: radius, radius=RADIUS, gain=GAIN)
+def local_contrast(image: Plane, radius: int, gain: int) -> Plane:
+    """The amplified difference from the local mean, with 128 where there is none."""
+    return cv2.addWeighted(image, gain, box_blur(image, radius), -gain, 128)
+
+
+@operator(cost=1.0, reach=lambda radius: radius + 1, radius=Range(1, 32, 16, log=True), gain=GAIN)
+def texture(image: Plane, radius: int, gain: int) -> Plane:
+    """The local amount of fine detail."""
+    detail = cv2.absdiff(image, box_blur(image, 1))
+    return box_blur(cv2.convertScaleAbs(detail, alpha=4 * gain), radius)
+
+
+def share_of(part: Plane, whole: Plane, floor: int) -> Plane:
+    """255 * part / (whole + floor). The floor keeps flat areas from turning into noise."""
+    return cv2.divide(part, cv2.addWeighted(whole, 1, whole, 0, floor), scale=255)
+
+
+@operator(cost=1.7, reach=lambda radius: 2 * radius, radius=RADIUS, floor=FLOOR)
+def standardise(image: Plane, radius: int, floor: int) -> Plane:
+    """The difference from the local mean, in units of the local spread."""
+    deviation = cv2.subtract(image, box_blur(image, radius), dtype=cv2.CV_16S)
+    spread = box_blur(cv2.convertScaleAbs(deviation, alpha=4), radius)
+    scores = deviation * np.float32(128) / (spread + np.float32(floor)) + np.float32(128.5)
+    return scores.clip(0, 255).astype(np.uint8)
+
+
+@operator(
+    cost=lambda radius: 0.7 + 0.04 * radius, reach=lambda radius: radius, radius=RADIUS, floor=FLOOR
+)
+def local_range(image: Plane, radius: int, floor: int) -> Plane:
+    """Where a pixel lies between the local minimum and maximum: edges fall at half height."""
+    low, high = erode(image, radius, "octagon"), dilate(image, radius, "octagon")
+    return share_of(image - low, high - low, floor)
+
+
+@operator(
+    cost=lambda radius: 0.7 + 0.04 * radius,
+    reach=lambda radius: 2 * radius,
+    radius=RADIUS,
+    floor=FLOOR,
+)
+def absorbance(image: Plane, radius: int, floor: int) -> Plane:
+    """The share of the background's light that dark things narrower than the kernel take away."""
+    background = closing(image, radius, "octagon")
+    return share_of(cv2.subtract(background, image), background, floor)
+
+
+@operator(
+    cost=lambda radius: 1.0 + 0.05 * radius,
+    reach=lambda radius: 4 * radius,
+    radius=Range(1, 24, steps=20, log=True),
+)
+def even_out(image: Plane, radius: int) -> Plane:
+    """The mean of opening then closing and the reverse: flattens specks of either kind."""
+    opened = closing(opening(image, radius, "octagon"), radius, "octagon")
+    closed = opening(closing(image, radius, "octagon"), radius, "octagon")
+    return cv2.addWeighted(opened, 0.5, closed, 0.5, 0.25)
