@@ -1,0 +1,1 @@
+"""Reading images and annotations as users bring them. Start at `load` and `images`."""

@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from cgplex.dataset.options import ReadOptions
+
 Task = Literal["semantic", "instance", "multiclass"]
 Split = Literal["train", "val", "test"]
 
@@ -40,6 +42,9 @@ class Sample:
     digest: str
     """A hash of the pixels and labels, whatever files they came from."""
     load: Callable[[], tuple[np.ndarray, np.ndarray]] = field(repr=False, compare=False)
+    image: str = field(default="", compare=False)
+    """Where the image came from."""
+    annotation: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,8 @@ class Dataset:
     """Grey images lie among colour ones, and were repeated to three channels."""
     notes: tuple[str, ...] = ()
     """What the user should know about how the data were read, a sentence each."""
+    options: ReadOptions = field(default_factory=ReadOptions)
+    """The options as given, with the task and any axes that were worked out filled in."""
 
     def split(self, name: Split) -> tuple[Sample, ...]:
         return tuple(sample for sample in self.samples if sample.split == name)

@@ -1,0 +1,48 @@
+"""Pairing images and masks that are given in Python."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cgplex.dataset.images import Array
+from cgplex.dataset.pairs import Pair, Pairing
+from cgplex.errors import CgplexError
+
+
+def pair_arrays(images: Any, masks: Any) -> Pairing:
+    """One image and its mask, or two sequences of the same length."""
+    if _is_one_mask(masks, images):
+        images, masks = [images], [masks]
+    try:
+        images, masks = list(images), list(masks)
+    except TypeError as error:
+        raise CgplexError("Give the images and the masks as two lists of arrays.") from error
+    if len(images) != len(masks) or not images:
+        raise CgplexError(
+            f"There are {len(images)} images and {len(masks)} masks. Give one mask for each image."
+        )
+    digits = len(str(len(images) - 1))
+    return Pairing(
+        tuple(
+            Pair(
+                f"{at:0{digits}}",
+                "train",
+                _item(image, f"images[{at}]"),
+                _item(mask, f"masks[{at}]"),
+            )
+            for at, (image, mask) in enumerate(zip(images, masks, strict=True))
+        )
+    )
+
+
+def _is_one_mask(masks: Any, images: Any) -> bool:
+    if not isinstance(masks, np.ndarray):
+        return isinstance(masks, str | os.PathLike)
+    is_colour = masks.ndim == 3 and masks.shape[2] <= 4 and isinstance(images, np.ndarray)
+    return masks.dtype != object and (masks.ndim == 2 or is_colour)
+
+
+def _item(value: Any, name: str) -> Path | Array:
+    return Path(value) if isinstance(value, str | os.PathLike) else Array(name, value)

@@ -1,0 +1,91 @@
+"""From the user's values to the labels of one task, the same way for every mask of a split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from cgplex.dataset.classes import class_numbers, real_values
+from cgplex.dataset.legend import Legend
+from cgplex.dataset.marks import WHITE, Inventory, Marks, spell_value
+from cgplex.dataset.model import IGNORE, Class, Task
+from cgplex.dataset.names import some
+from cgplex.errors import CgplexError
+
+
+@dataclass(frozen=True)
+class Coding:
+    task: Task
+    legend: Legend
+    classes: tuple[Class, ...] = ()
+    is_binary: bool = False
+    """No mask numbers its objects."""
+
+    def labels(self, marks: Marks) -> np.ndarray:
+        """A plane as `Sample.load` returns it."""
+        labels = marks.expand(self.table(marks.inventory))
+        if not self.splits(marks.inventory):
+            return labels
+        _, objects = cv2.connectedComponents((labels > 0).view(np.uint8))
+        return np.where(labels > 0, objects, labels)
+
+    def table(self, stock: Inventory) -> np.ndarray:
+        """The label of each value."""
+        table = self.legend.roles(stock)
+        drawn = table > 0
+        if self.task == "instance":
+            table[drawn] = np.unique(self.legend.values(stock)[drawn], return_inverse=True)[1] + 1
+        elif self.task == "multiclass":
+            table[drawn] = class_numbers(stock, self.legend, self.classes)[drawn]
+        return table
+
+    def splits(self, stock: Inventory) -> bool:
+        """Whether a plane is binary where objects are wanted."""
+        if self.task != "instance" or stock.names is not None:
+            return False
+        values = self.legend.foreground(stock)
+        return len(values) == 1 and (self.is_binary or values <= {WHITE, 65535})
+
+    def unknown(self, stock: Inventory) -> dict[str, int]:
+        """The foreground values that are no class, with their pixel counts."""
+        lost = np.flatnonzero((self.legend.roles(stock) > 0) & (self.table(stock) == IGNORE))
+        values = self.legend.values(stock)
+        return {
+            stock.names[at] if stock.names else spell_value(int(values[at])): int(stock.counts[at])
+            for at in lost
+        }
+
+
+def for_full_masks(coding: Coding, stocks: Sequence[Inventory], notes: list[str]) -> Coding:
+    """Match the classes of scribbles, 2 and up, to full masks that number them otherwise."""
+    strokes = [entry.value for entry in coding.classes]
+    masks = [stock for stock in stocks if stock.names is None]
+    values = sorted(set().union(*(real_values(stock, coding.legend) for stock in masks)))
+    if not strokes or strokes != list(range(2, len(strokes) + 2)) or set(values) <= set(strokes):
+        return coding
+    if len(values) != len(strokes):
+        if set(values) - {1} & set(strokes) and 1 not in values:
+            return coding
+        raise CgplexError(
+            f"The classes are {some(strokes)}, but the full masks hold "
+            f"{some(map(spell_value, values))}. Give each class the same value in both."
+        )
+    matches = (f"{spell_value(v)} is class {s}" for v, s in zip(values, strokes, strict=True))
+    notes.append(f"Values of the full masks are matched in order: {some(matches)}.")
+    return replace(coding, classes=tuple(Class(value, "") for value in values))
+
+
+def are_scribbles(stocks: Sequence[Inventory], training: Sequence[Inventory]) -> bool:
+    """Whether held-out masks follow the convention of the scribbled training masks."""
+
+    def values(some_stocks: Sequence[Inventory]) -> set[int]:
+        return {value for stock in some_stocks for value in stock.values.tolist()}
+
+    def labelled(some_stocks: Sequence[Inventory]) -> float:
+        return float(np.mean([s.counts[s.values > 0].sum() / s.counts.sum() for s in some_stocks]))
+
+    held, known = values(stocks), values(training)
+    if any(stock.names for stock in stocks) or 1 not in held or not held <= known | {0}:
+        return False
+    return 0 not in held or (max(held) == max(known) and labelled(stocks) < 3 * labelled(training))

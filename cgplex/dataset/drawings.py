@@ -1,0 +1,33 @@
+"""Reading a file of drawn annotations, whichever tool wrote it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from cgplex.dataset.decoding import check_annotation_size, decoding
+from cgplex.dataset.geojson import geojson_drawing, is_geojson
+from cgplex.dataset.labelme import is_labelme, labelme_drawing
+from cgplex.dataset.shapes import Drawing
+from cgplex.errors import CgplexError
+
+
+def read_drawing(path: Path) -> Drawing:
+    """The shapes in an ImageJ, LabelMe or GeoJSON file. `shapes.paint` makes them pixels."""
+    if path.suffix.lower() in (".roi", ".zip"):
+        from cgplex.dataset.imagej import read_rois
+
+        return read_rois(path)
+    document = read_json(path)
+    if is_labelme(document):
+        with decoding(path, "a LabelMe file"):
+            return labelme_drawing(str(path), document)
+    if is_geojson(document):
+        with decoding(path, "GeoJSON"):
+            return geojson_drawing(document)
+    raise CgplexError(f"{path}: is neither a LabelMe file nor GeoJSON. Export it as one of those.")
+
+
+def read_json(path: Path) -> Any:
+    with decoding(path, "JSON in Unicode"):
+        check_annotation_size(path, path.stat().st_size)
+        return json.loads(path.read_bytes())

@@ -1,0 +1,107 @@
+"""Restoring hard edges to masks that were anti-aliased, resized or saved as JPEG."""
+
+import cv2
+import numpy as np
+
+from cgplex.dataset.marks import WHITE, Marks
+
+_SQUARE = np.ones((3, 3), np.uint8)
+_MAX_LEVELS = 256
+_REACH_PX = 3
+
+
+def has_soft_edges(marks: Marks) -> bool:
+    """Whether most values occur mainly as single pixels beside other foreground."""
+    drawn = marks.inventory.values > 0
+    if drawn.sum() < 3:
+        return False
+    is_drawn = np.pad(drawn[marks.codes], 1)
+    crumbs = (marks.lengths == 1) & (is_drawn[:-2] | is_drawn[2:])
+    share = np.bincount(marks.codes, crumbs) / np.bincount(marks.codes)
+    blends = np.count_nonzero(drawn & (share > 0.5))
+    return bool(blends >= 2 and 2 * blends >= drawn.sum())
+
+
+def harden(pixels: np.ndarray, lossy: bool) -> np.ndarray | None:
+    """Move each pixel of a (height, width, channels) uint8 mask to one of its solid colours.
+
+    Returns None if the picture is not made of solid colours.
+    """
+    tolerance = 16 if lossy or pixels.shape[2] == 1 else 2
+    colours, codes = _distinct(pixels)
+    gradient = cv2.morphologyEx(np.ascontiguousarray(pixels), cv2.MORPH_GRADIENT, _SQUARE)
+    calm = np.atleast_3d(gradient).max(axis=2) <= tolerance
+    counts = np.bincount(codes.ravel())
+    levels = _levels(colours, counts, np.bincount(codes[calm], minlength=len(counts)), tolerance)
+    if not 0 < len(levels) < _MAX_LEVELS:
+        return None
+    nearest, distance = _nearest(colours, levels)
+    solid = distance <= tolerance
+    if counts[solid].sum() < 0.5 * codes.size or (len(levels) > 3 and calm.mean() < 0.5):
+        return None
+    chosen = nearest[codes]
+    if len(levels) > 2:
+        _choose_nearby(chosen, solid[codes] & calm, pixels, levels)
+    return levels.astype(np.uint8)[chosen]
+
+
+def _distinct(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The colours in use, and each pixel's position among them."""
+    shifts = 8 * np.arange(pixels.shape[2], dtype=np.int32)
+    packed = (pixels << shifts).sum(axis=2, dtype=np.int32)
+    used = np.unique(packed)
+    return (used[:, None] >> shifts) & 255, np.searchsorted(used, packed)
+
+
+def _levels(
+    colours: np.ndarray, counts: np.ndarray, calm: np.ndarray, tolerance: int
+) -> np.ndarray:
+    """The colours that fill areas instead of lining edges."""
+    levels, open_ = [], calm.copy()
+    for _ in range(4 * _MAX_LEVELS):
+        best = open_.argmax()
+        if open_[best] < 4:
+            break
+        distance = np.abs(colours - colours[best]).max(axis=1)
+        near = distance <= tolerance
+        if calm[near].sum() >= 0.25 * counts[near].sum():
+            levels.append(_round_extremes(colours[best], tolerance))
+        open_[distance <= 2 * tolerance] = 0
+    if len(levels) == 1:  # Thin lines have no calm inside.
+        distance = np.abs(colours - levels[0]).max(axis=1)
+        if distance.max() > 64:
+            levels.append(_round_extremes(colours[distance.argmax()], 127))
+    return np.array(levels)
+
+
+def _round_extremes(colour: np.ndarray, margin: int) -> np.ndarray:
+    return np.where(colour <= margin, 0, np.where(colour >= WHITE - margin, WHITE, colour))
+
+
+def _nearest(colours: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    nearest, least = np.zeros(len(colours), np.uint8), np.full(len(colours), np.inf)
+    for number, level in enumerate(levels):
+        distance = np.sqrt(((colours - level) ** 2).mean(axis=1))
+        nearest[distance < least] = number
+        least = np.minimum(least, distance)
+    return nearest, least
+
+
+def _choose_nearby(
+    chosen: np.ndarray, sure: np.ndarray, pixels: np.ndarray, levels: np.ndarray
+) -> None:
+    """Let edge pixels choose only among the levels around them, where there are two.
+
+    Otherwise the blend of two classes would become a thin ring of a third.
+    """
+    rows, columns = np.nonzero(~sure)
+    around = np.pad(np.where(sure, chosen.astype(np.int16), -1), _REACH_PX, constant_values=-1)
+    colours = pixels[rows, columns].astype(np.int32)
+    best, least = np.full(len(rows), -1), np.full(len(rows), np.inf)
+    has_choice = np.zeros(len(rows), bool)
+    for down, right in np.ndindex(2 * _REACH_PX + 1, 2 * _REACH_PX + 1):
+        level = around[rows + down, columns + right]
+        has_choice |= (level >= 0) & (best >= 0) & (level != best)
+        distance = np.where(level < 0, np.inf, ((colours - levels[level]) ** 2).sum(axis=1))
+        best, least = np.where(distance < least, level, best), np.minimum(distance, least)
+    chosen[rows[has_choice], columns[has_choice]] = best[has_choice]

@@ -1,0 +1,65 @@
+"""Kartezio's layout: a dataset.csv that lists each image, its label file and its set."""
+
+from pathlib import Path
+
+from cgplex.dataset.drawings import read_json
+from cgplex.dataset.names import SPLITS, stem
+from cgplex.dataset.pairs import Pair, Pairing
+from cgplex.errors import CgplexError, did_you_mean
+from cgplex.tables import read_table
+
+_COLUMNS = ("input", "label", "set")
+
+
+def pair_table(path: Path) -> Pairing:
+    """The pairs that a table lists. A blank label says that an image holds no objects."""
+    table = read_table(path, required=_COLUMNS)
+    columns = [table.column(name) for name in _COLUMNS]
+    pairs, problems = [], []
+    for line, row in zip(table.lines, table.rows, strict=True):
+        try:
+            pairs.append(_pair(path.parent, *(row[column] for column in columns)))
+        except CgplexError as error:
+            problems.append(f"{path}, line {line}: {error}")
+    if not table.rows:
+        problems.append(f"{path}: lists no images. Add a row for each.")
+    return Pairing(tuple(pairs), tuple(problems), (f"Paired as {path.name} lists them.",))
+
+
+def check_meta(path: Path) -> None:
+    """Refuse what META.json describes if it would be misread."""
+    meta = read_json(path)
+    label = meta.get("label") if isinstance(meta, dict) else None
+    if isinstance(label, dict) and label.get("type") == "csv":
+        raise CgplexError(f"{path}: its labels are tables of ellipses. Export masks or ROIs.")
+
+
+def _pair(folder: Path, image: str, label: str, split: str) -> Pair:
+    if split.casefold() not in SPLITS:
+        hint = did_you_mean(split.casefold(), SPLITS)
+        raise CgplexError(f"the set is '{split}', not training, validation or testing.{hint}")
+    if not image:
+        raise CgplexError("the input is blank. Name an image, or remove the row.")
+    path = _existing(folder, image)
+    return Pair(
+        stem(path), SPLITS[split.casefold()], path, _existing(folder, label) if label else ()
+    )
+
+
+def _existing(folder: Path, cell: str) -> Path:
+    path = folder / cell.replace("\\", "/")
+    try:
+        if path.is_file():
+            return path
+        beside = [other.name for other in path.parent.iterdir()]
+    except OSError:
+        beside = []
+    # A table made on Windows or macOS may differ from the files in letter case or accents.
+    same = [name for name in beside if _folded(Path(name)) == _folded(path)]
+    if len(same) == 1 and path.with_name(same[0]).is_file():
+        return path.with_name(same[0])
+    raise CgplexError(f"there is no file '{cell}'.{did_you_mean(path.name, beside)}")
+
+
+def _folded(path: Path) -> str:
+    return (stem(path) + path.suffix).casefold()

@@ -1,0 +1,130 @@
+"""Sorting a folder's files into images and annotations, by their names."""
+
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cgplex.dataset import names
+from cgplex.dataset.model import Split
+from cgplex.dataset.names import Role
+from cgplex.dataset.options import ReadOptions
+from cgplex.errors import CgplexError
+
+_BY_PRODUCTS = ("visualization", "visualisation", "viz")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file, and what its path says about it."""
+
+    path: Path
+    stem: str
+    role: Role | None
+    """What its folders say it is."""
+    split: Split | None
+    place: tuple[str, ...]
+    """Its folders that name neither a role nor a split."""
+    words: tuple[str, ...]
+    """The other words in its folders' names: "plate", "2" for plate2_images."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    images: list[Entry]
+    annotations: list[Entry]
+    others: list[Path]
+
+
+def sort_files(folder: Path | None, options: ReadOptions) -> Layout:
+    """Everything below `folder`, or below --images and --masks where those are given."""
+    images = _given(folder, options.images, "--images")
+    masks = _given(folder, options.masks, "--masks")
+    folder = folder or images
+    if folder is None:
+        raise CgplexError("Give a folder, or both --images and --masks.")
+    if images and masks and images.resolve() == masks.resolve():
+        folder, images, masks = images, None, None
+    found = _sorted(list(_entries(images or folder, "image" if images else None, masks)))
+    if masks and masks.is_file():
+        annotations = [_entry(masks, (), "mask")]
+    elif masks:
+        annotations = [entry for entry in _entries(masks, "mask", images) if _is_data(entry.path)]
+    elif images and images != folder:
+        annotations = _sorted(list(_entries(folder, None, images))).annotations + found.annotations
+    else:
+        annotations = found.annotations
+    return replace(found, annotations=_one_voc_kind(annotations, options.task))
+
+
+def _given(folder: Path | None, given: str | None, flag: str) -> Path | None:
+    if not given:
+        return None
+    for path in (*([folder / given] if folder else []), Path(given)):
+        if path.exists():
+            return path
+    raise CgplexError(f"{flag} {given}: does not exist.")
+
+
+def _entries(root: Path, role: Role | None, elsewhere: Path | None) -> Iterator[Entry]:
+    """The files below `root`, without those that the other of --images and --masks names."""
+    skipped = None
+    if elsewhere and elsewhere.resolve().is_relative_to(root.resolve()):
+        skipped = elsewhere.resolve().relative_to(root.resolve())
+    for path in names.walk(root):
+        below = path.relative_to(root)
+        if not (skipped and skipped.parts and below.is_relative_to(skipped)):
+            yield _entry(path, below.parts[:-1], role)
+
+
+def _entry(path: Path, folders: tuple[str, ...], role: Role | None) -> Entry:
+    split, place, words = None, [], []
+    for folder in folders:
+        its_role, its_split = names.folder_role(folder), names.split_named(folder)
+        # The innermost name counts, except that masks/img_1/ holds the masks of one image.
+        if role == "mask" and its_role == "image":
+            its_role = None
+        if not its_role and not its_split:
+            place.append(names.stem(Path(folder + ".x")))
+        role, split = its_role or role, its_split or split
+        words += names.other_words(folder)
+    return Entry(path, names.stem(path), role, split, tuple(place), tuple(words))
+
+
+def _sorted(entries: list[Entry]) -> Layout:
+    layout = Layout([], [], [])
+    masked = {entry.stem for entry in entries if entry.role == "mask"}
+    plain = {entry.stem for entry in entries if entry.role != "mask"}
+    for entry in entries:
+        if not _is_data(entry.path) or set(entry.words) & set(_BY_PRODUCTS):
+            layout.others.append(entry.path)
+            continue
+        bare = names.without_mask_word(entry.stem)
+        # images/cell_seg.png is an image after all if masks/cell_seg.png annotates it.
+        is_own_name = entry.role == "image" and entry.stem in masked and bare not in plain
+        is_mask = entry.role == "mask" or (bare != entry.stem and not is_own_name)
+        is_image = names.is_image(entry.path) and not is_mask
+        (layout.images if is_image else layout.annotations).append(entry)
+    return layout
+
+
+def _is_data(path: Path) -> bool:
+    if path.suffix.lower() != ".zip":
+        return names.is_image(path) or path.suffix.lower() in names.SHAPE_EXTENSIONS
+    from cgplex.dataset.imagej import is_roi_member
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.namelist()
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
+        return True  # Reading it will say what is wrong.
+    return not members or any(map(is_roi_member, members))
+
+
+def _one_voc_kind(annotations: list[Entry], task: str) -> list[Entry]:
+    """PASCAL VOC annotates each image twice: keep the folder that suits the task."""
+    kinds = ("SegmentationClass", "SegmentationObject")
+    if not set(kinds) <= {entry.path.parent.name for entry in annotations}:
+        return annotations
+    unwanted = kinds[task != "instance"]
+    return [entry for entry in annotations if entry.path.parent.name != unwanted]

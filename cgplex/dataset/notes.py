@@ -1,0 +1,56 @@
+"""What the user is told about a folder that could be read."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from cgplex.dataset.coding import Coding
+from cgplex.dataset.marks import WHITE
+from cgplex.dataset.model import Sample
+from cgplex.dataset.names import some
+from cgplex.dataset.options import ReadOptions
+from cgplex.dataset.survey import Surveyed
+
+
+def file_notes(surveyed: Sequence[Surveyed], codings: dict[str, Coding]) -> Iterator[str]:
+    """Each remark once, with the files that it concerns."""
+    totals, files = Counter[str](), defaultdict(list)
+    for item in surveyed:
+        coding, remarks = codings[item.pair.split], item.remarks.copy()
+        for plane in item.planes:
+            if coding.splits(plane.stock):
+                remarks["Binary masks were split into their connected objects"] += 1
+            if plane.stock.names is None and plane.stock.values[0] < 0:
+                remarks["Negative and NaN mask values are left out of every score"] += 1
+            for name, count in coding.unknown(plane.stock).items():
+                remarks[f"'{name}' is not a class, so its pixels ({{}}) are ignored"] += count
+        totals.update(remarks)
+        for remark in remarks:
+            files[remark].append(item.pair.annotation_name)
+    for remark, total in totals.items():
+        yield f"{remark.replace('{}', f'{total:,}')}: {some(files[remark], 3)}."
+
+
+def hints(
+    deciding: Sequence[Surveyed], samples: Sequence[Sample], coding: Coding, options: ReadOptions
+) -> Iterator[str]:
+    """Options that the masks look as if they need."""
+    stocks = [plane.stock for item in deciding for plane in item.planes]
+    if options.scribbles or any(stock.names for stock in stocks):
+        return
+    values = set().union(*map(coding.legend.foreground, stocks))
+    share = sum(s.foreground_pixels for s in samples) / sum(s.height * s.width for s in samples)
+    if share > 0.5 and (coding.is_binary or WHITE in values) and not options.dark_objects:
+        yield (
+            f"{share:.0%} of the pixels are foreground, so the masks may be inverted. "
+            "If the objects are dark on white, pass --dark-objects."
+        )
+    if WHITE in values and 0 < max(values - {WHITE}, default=0) < 32 and not coding.is_binary:
+        yield "255 is read as a label. If it marks pixels to leave out, pass --ignore 255."
+    if share < 0.05 and options.task == "auto" and coding.task == "multiclass" and {1, 2} <= values:
+        yield "If the masks are brush strokes in which 1 is background, pass --scribbles."
+
+
+def leaks(samples: Sequence[Sample]) -> Iterator[str]:
+    trained = {sample.digest for sample in samples if sample.split == "train"}
+    if copies := [s.image for s in samples if s.split != "train" and s.digest in trained]:
+        yield f"These held-out images are also training images: {some(copies, 3)}."

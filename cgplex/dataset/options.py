@@ -1,0 +1,109 @@
+"""The settings that say how a folder is read."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from cgplex.errors import CgplexError
+from cgplex.options import check, option
+
+_COLOUR_CHANNELS = {"red": 0, "green": 1, "blue": 2}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How images and annotations are found and understood. Every value fits in JSON."""
+
+    task: str = option(
+        "auto",
+        "semantic: all labels against background; instance: separate objects; "
+        "multiclass: one class per pixel.",
+        choices=("auto", "semantic", "instance", "multiclass"),
+    )
+    images: str | None = option(None, "The folder of images.", metavar="DIR")
+    masks: str | None = option(None, "The folder of annotations, or a COCO file.", metavar="PATH")
+    channels: tuple[int, ...] = option(
+        (),
+        "Use only these channels, counted from 0, as in 0,2; or red, green, blue.",
+        many=True,
+        metavar="LIST",
+    )
+    project: str | None = option(
+        None, "Flatten each Z or T stack into one plane.", choices=("max", "mean", "min")
+    )
+    axes: str | None = option(
+        None, "The axes of TIFFs that do not name theirs, as in CYX or ZYX.", metavar="AXES"
+    )
+    label: tuple[str, ...] = option(
+        (),
+        "Keep only this class name, mask value or #rrggbb colour. Repeat for several.",
+        many=True,
+        metavar="NAME",
+    )
+    ignore: tuple[str, ...] = option(
+        (),
+        "Leave this class name, mask value or #rrggbb colour out of every score. "
+        "'none' keeps a palette's index 255 as a label.",
+        many=True,
+        metavar="NAME",
+    )
+    background: str | None = option(
+        None, "The mask value or #rrggbb colour of the background, if not 0.", metavar="VALUE"
+    )
+    class_name: tuple[str, ...] = option(
+        (), "Name a mask value, as in 255=nucleus.", many=True, metavar="VALUE=NAME"
+    )
+    dark_objects: bool = option(False, "The masks show dark objects on white.", kind=bool)
+    scribbles: bool = option(
+        False, "The masks are strokes: 0 unlabelled, 1 background, 2 and up classes.", kind=bool
+    )
+
+    def __post_init__(self) -> None:
+        check(self)
+        tidied = {
+            "images": self.images and os.fspath(self.images),
+            "masks": self.masks and os.fspath(self.masks),
+            "channels": channel_numbers(self.channels),
+            "axes": self.axes and _checked_axes(self.axes),
+            "label": tuple(map(str, self.label or ())),
+            "ignore": tuple(map(str, self.ignore or ())),
+            "background": None if self.background is None else str(self.background),
+            "class_name": tuple(map(str, self.class_name or ())),
+        }
+        for name, value in tidied.items():
+            object.__setattr__(self, name, value)
+        for entry in self.class_name:
+            if not re.fullmatch(r"\d+=.+", entry):
+                raise CgplexError(f"--class-name takes VALUE=NAME, as in 255=cell, not {entry!r}.")
+        if self.dark_objects + self.scribbles + (self.background is not None) > 1:
+            raise CgplexError(
+                "--dark-objects, --scribbles and --background each say what the background is. "
+                "Give only one."
+            )
+        if self.scribbles and self.task == "instance":
+            raise CgplexError(
+                "--scribbles do not outline objects. Use --task semantic or multiclass, "
+                "or full masks for --task instance."
+            )
+
+
+def channel_numbers(channels: Any) -> tuple[int, ...]:
+    """Channel positions from a number, a name, "0,2" or a sequence of those."""
+    if channels is None:
+        return ()
+    items = channels if isinstance(channels, list | tuple) else [channels]
+    words = ",".join(map(str, items)).lower().replace(",", " ").split()
+    for word in words:
+        if word not in _COLOUR_CHANNELS and not word.isdecimal():
+            raise CgplexError(
+                f"--channels takes numbers counted from 0, or red, green, blue; not {word!r}."
+            )
+    return tuple(_COLOUR_CHANNELS[word] if word.isalpha() else int(word) for word in words)
+
+
+def _checked_axes(axes: str) -> str:
+    axes = str(axes).upper()
+    if not re.fullmatch("[TZC]*YXC?", axes) or len(set(axes)) < len(axes):
+        raise CgplexError(f"--axes takes T, Z and C around YX, as in CYX or ZYXC, not {axes!r}.")
+    return axes

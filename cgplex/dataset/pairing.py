@@ -1,0 +1,221 @@
+"""Finding each annotation's image."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from os.path import commonprefix
+from pathlib import Path, PureWindowsPath
+
+from cgplex.dataset import names
+from cgplex.dataset.coco import CocoEntry, coco_entries, is_coco
+from cgplex.dataset.drawings import read_json
+from cgplex.dataset.geojson import is_geojson
+from cgplex.dataset.labelme import is_labelme
+from cgplex.dataset.layout import Entry, Layout, sort_files
+from cgplex.dataset.options import ReadOptions
+from cgplex.dataset.pairs import Annotation, Pair, Pairing
+from cgplex.errors import CgplexError, did_you_mean
+
+_UNREADABLE = (".czi", ".nd2", ".lif", ".svs", ".ndpi", ".dcm", ".nii", ".gz", ".h5", ".npy")
+_UNREADABLE += (".npz", ".mat", ".xml", ".heic", ".psd", ".xcf", ".pgm", ".ppm", ".jp2")
+_MAX_HINTS = 20
+
+
+def pair_folder(folder: Path | None, options: ReadOptions) -> Pairing:
+    """Pair a folder's files by Kartezio's table if it has one, and otherwise by name."""
+    pairing = _by_table(folder) if folder and not (options.images or options.masks) else None
+    pairing = pairing or _Matcher(sort_files(folder, options), folder).pairing()
+    return replace(pairing, pairs=tuple(_with_distinct_names(pairing.pairs)))
+
+
+def _by_table(folder: Path) -> Pairing | None:
+    files = {path.name.casefold(): path for path in folder.glob("*.*")}
+    if "dataset.csv" not in files:
+        return None
+    from cgplex.dataset.kartezio import check_meta, pair_table
+
+    if "meta.json" in files:
+        check_meta(files["meta.json"])
+    try:
+        return pair_table(files["dataset.csv"])
+    except CgplexError:
+        # Without META.json, a table of other columns beside a masks folder is only a note.
+        if "meta.json" in files or not any(names.folder_role(p.name) for p in folder.iterdir()):
+            raise
+        return None
+
+
+def _with_distinct_names(pairs: Sequence[Pair]) -> Iterator[Pair]:
+    """Spell out the paths of the images of one split that share a stem."""
+    groups = defaultdict(list)
+    for pair in pairs:
+        groups[pair.split, pair.name].append(pair)
+    for group in groups.values():
+        paths = [Path(str(pair.image)).parts for pair in group]
+        shared = min(len(commonprefix(paths)), len(paths[0]) - 1)
+        for pair, parts in zip(group, paths, strict=True):
+            yield replace(pair, name="/".join(parts[shared:])) if len(group) > 1 else pair
+
+
+class _Matcher:
+    """Collects, for each image, the annotations that claim it."""
+
+    def __init__(self, layout: Layout, folder: Path | None) -> None:
+        self.layout, self.folder = layout, folder
+        self.by_stem = self._index(lambda image: image.stem)
+        self.by_loose_stem = self._index(lambda image: names.loose(image.stem))
+        self.by_place = self._index(lambda image: image.place)
+        self.claims: dict[Entry, list[tuple[Entry, Annotation]]] = defaultdict(list)
+        self.objects: dict[Entry, list[Entry]] = defaultdict(list)
+        self.problems: list[str] = []
+        self.elsewhere: list[Path] = []
+
+    def _index(self, key: Callable[[Entry], object]) -> dict[object, list[Entry]]:
+        index = defaultdict(list)
+        for image in self.layout.images:
+            index[key(image)].append(image)
+        return index
+
+    def pairing(self) -> Pairing:
+        for entry in self.layout.annotations:
+            try:
+                self._add(entry)
+            except CgplexError as error:
+                self.problems.append(str(error))
+        for image, files in self.objects.items():
+            self.claims[image].append((files[0], tuple(entry.path for entry in files)))
+        pairs = [pair for image in self.claims if (pair := self._pair(image))]
+        if not pairs and not (self.problems and self.layout.images):
+            self.problems.insert(0, self._nothing_found())
+        return Pairing(tuple(pairs), tuple(self.problems), tuple(self._notes(pairs)))
+
+    def _add(self, entry: Entry) -> None:
+        stems = [entry.stem, names.without_mask_word(entry.stem)]
+        if entry.path.suffix.lower() == ".json":
+            document = read_json(entry.path)
+            if is_coco(document):
+                return self._add_coco(entry, coco_entries(entry.path, document))
+            if is_labelme(document):
+                stems.append(names.stem(Path(PureWindowsPath(str(document.get("imagePath"))).name)))
+            elif not is_geojson(document) and not (entry.role == "mask" and self._named(stems)):
+                return None
+        near = self.by_place.get(entry.place, [])
+        for images in (*self._named(stems), near if len(near) == 1 and not stems[1] else []):
+            if found := [i for i in images if i.place == entry.place and _same_split(i, entry)]:
+                return self._claim(entry, entry.path, found)
+        if image := self._owner_of_object(entry):
+            self.objects[image].append(entry)
+        elif self._belongs_to_another_set(entry, stems):
+            self.elsewhere.append(entry.path.parent)
+        else:
+            self._orphan(entry.path, stems[1])
+        return None
+
+    def _named(self, stems: list[str]) -> list[list[Entry]]:
+        """The images that go by one of these names, the closest spelling first."""
+        found = [self.by_stem.get(stem) for stem in stems]
+        found += [self.by_loose_stem.get(names.loose(stem)) for stem in stems]
+        return [images for images in found if images]
+
+    def _add_coco(self, entry: Entry, listed: list[CocoEntry]) -> None:
+        entry = replace(entry, split=entry.split or names.split_named(entry.stem))
+        for item in listed:
+            written = Path(*PureWindowsPath(item.file_name).parts)
+            images = next(iter(self._named([names.stem(written)])), [])
+            images = _best(
+                images, lambda i, to=written: _shared(i.path.parts[::-1], to.parts[::-1])
+            )
+            images = _best(images, lambda i: i.split == entry.split)
+            images = _best(images, lambda i: _shared(i.path.parts, entry.path.parts))
+            if images:
+                self._claim(entry, item, images)
+            else:
+                self._orphan(item, names.stem(written))
+
+    def _claim(self, entry: Entry, annotation: Annotation, images: list[Entry]) -> None:
+        images = _best(images, lambda image: (image.words == entry.words, image.role == "image"))
+        if len(images) > 1:
+            self.problems.append(
+                f"{annotation}: could annotate {names.some(image.path for image in images)}. "
+                "Keep one of them, or name the folder with --images."
+            )
+        else:
+            self.claims[images[0]].append((entry, annotation))
+
+    def _owner_of_object(self, entry: Entry) -> Entry | None:
+        """The image of masks/NAME/*, or of NAME/masks/* beside NAME/images/NAME.png."""
+        folder = entry.path.parent
+        owners = [
+            image
+            for images in self._named([names.without_mask_word(folder.name), folder.name])[:1]
+            for image in images
+            if image.place in (entry.place, entry.place[:-1]) and _same_split(image, entry)
+        ]
+        if not owners and names.folder_role(folder.name) == "mask":
+            home = folder.parent
+            owners = [
+                image
+                for image in self.by_stem.get(names.stem(Path(home.absolute().name + ".x")), [])
+                if home in image.path.parents[:2]
+            ]
+        return owners[0] if len(owners) == 1 else None
+
+    def _belongs_to_another_set(self, entry: Entry, stems: list[str]) -> bool:
+        """Such as predictions/masks/a.png, or a second annotator's masks."""
+        return bool(entry.place and entry.place not in self.by_place and self._named(stems))
+
+    def _orphan(self, annotation: Annotation, stem: str) -> None:
+        hint = ""
+        if namesakes := self._named([stem]):
+            hint = f" {namesakes[0][0].path} has its name, but lies in another folder or split."
+        elif len(self.problems) < _MAX_HINTS:
+            hint = did_you_mean(stem, map(str, self.by_stem))
+        self.problems.append(
+            f"{annotation}: has no image.{hint} Give the two one name, or remove the annotation."
+        )
+
+    def _pair(self, image: Entry) -> Pair | None:
+        (entry, annotation), *others = self.claims[image]
+        if others:
+            self.problems.append(
+                f"{image.path}: has several annotations: "
+                f"{names.some(entry.path for entry, _ in self.claims[image])}. "
+                "Keep one, or choose with --masks."
+            )
+            return None
+        return Pair(image.stem, image.split or entry.split or "train", image.path, annotation)
+
+    def _notes(self, pairs: list[Pair]) -> Iterator[str]:
+        if lone := [image.path for image in self.layout.images if image not in self.claims]:
+            count = names.counted(len(lone), "image")
+            yield f"Left out {count} with no annotation: {names.some(lone)}."
+        if self.elsewhere:
+            yield f"Left out the masks in {names.some(Counter(self.elsewhere))}: no images are there."
+        if pairs and (unreadable := self._unreadable()):
+            yield unreadable
+
+    def _unreadable(self) -> str:
+        paths = [path for path in self.layout.others if path.suffix.lower() in _UNREADABLE]
+        return f"These formats are not read: {names.some(paths, 3)}." if paths else ""
+
+    def _nothing_found(self) -> str:
+        count = len(self.layout.images)
+        found = f"{names.counted(count, 'image')}, but no annotations" if count else "no images"
+        where = self.folder or "--images"
+        return (
+            f"{where}: holds {found}. Put them in images/ and masks/ under the same names, "
+            f"or name the two folders with --images and --masks. {self._unreadable()}"
+        ).rstrip()
+
+
+def _same_split(image: Entry, annotation: Entry) -> bool:
+    return image.split == annotation.split or None in (image.split, annotation.split)
+
+
+def _shared(first: Sequence[str], second: Sequence[str]) -> int:
+    return len(commonprefix([list(first), list(second)]))
+
+
+def _best(images: list[Entry], merit: Callable[..., int | tuple[bool, ...]]) -> list[Entry]:
+    best = max(map(merit, images), default=None)
+    return [image for image in images if merit(image) == best]

@@ -1,0 +1,34 @@
+"""An image with its annotation."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cgplex.dataset.coco import CocoEntry
+from cgplex.dataset.images import Array
+from cgplex.dataset.model import Split
+
+Annotation = Path | Array | CocoEntry | tuple[Path, ...]
+"""A tuple holds one file for each object; an empty one says that there are none."""
+
+
+@dataclass(frozen=True)
+class Pair:
+    name: str
+    split: Split
+    image: Path | Array
+    annotation: Annotation
+
+    @property
+    def annotation_name(self) -> str:
+        if isinstance(self.annotation, tuple):
+            return str(self.annotation[0].parent) if self.annotation else "(no objects)"
+        return str(self.annotation)
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """What was found in a folder, before any pixels are read."""
+
+    pairs: tuple[Pair, ...]
+    problems: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()

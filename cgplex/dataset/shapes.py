@@ -1,0 +1,65 @@
+"""Drawn annotations of any tool, and painting them into a label image."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from cgplex.dataset.model import IGNORE
+from cgplex.dataset.raster import Patch, fill_polygon
+
+UNCLASSIFIED = "unclassified"
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One object, or one region to ignore or to clear."""
+
+    name: str = UNCLASSIFIED
+    polygons: tuple[Sequence[np.ndarray], ...] = ()
+    """Its parts, each a list of rings."""
+    patches: tuple[Patch, ...] = ()
+    """Its parts that are given as pixels."""
+    role: Literal["object", "ignore", "background"] = "object"
+    place: dict[str, int] = field(default_factory=dict)
+    """Where it lies in a stack, counted from 0: by "Z" and "T", or by ImageJ's "page"."""
+
+    def fill(self, size: tuple[int, int]) -> Iterator[Patch]:
+        yield from (fill_polygon(rings, size) for rings in self.polygons)
+        yield from (patch.clipped(size) for patch in self.patches)
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """All that one file says about one image."""
+
+    shapes: tuple[Shape, ...]
+    without_area: int = 0
+    """How many points and lines were left out."""
+    size: tuple[int, int] | None = None
+    """The height and width of the image that was annotated, where the file records them."""
+    by_class: bool = True
+    """False where the file is meant to tell objects apart, more than classes."""
+    remarks: tuple[str, ...] = ()
+
+
+def paint(shapes: Sequence[Shape], size: tuple[int, int]) -> np.ndarray:
+    """An int32 image in which shape n has the value n + 1.
+
+    Later shapes cover earlier ones, except that an object stays visible inside a larger one.
+    """
+    labels = np.zeros(size, np.int32)
+    areas = np.zeros(len(shapes) + 1, np.int64)
+    for number, shape in enumerate(shapes, 1):
+        value = {"object": number, "ignore": IGNORE, "background": 0}[shape.role]
+        for patch in shape.fill(size):
+            window, inside = labels[patch.window], patch.inside
+            areas[number] += np.count_nonzero(inside)
+            below = window[inside]
+            if shape.role == "object" and below.any():
+                others, covered = np.unique(below[below > 0], return_counts=True)
+                enclosed = (covered >= 0.9 * areas[others]) & (areas[others] < areas[number])
+                inside = inside & ~np.isin(window, others[enclosed])
+            window[inside] = value
+    return labels

@@ -1,0 +1,99 @@
+"""An open image of any format: its header, and its planes one at a time."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cgplex.dataset.decoding import MAX_IMAGE_BYTES, MAX_PIXELS
+from cgplex.errors import CgplexError
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a file says about itself. Sizes are those of the upright image."""
+
+    height: int
+    width: int
+    channels: int
+    """As stored: alpha counts, and a palette image has one."""
+    dtype: np.dtype
+    stack_shape: tuple[int, ...] = ()
+    stack_axes: str = ""
+    pixel_size: tuple[float, float] | None = None
+    unit: str | None = None
+    tiled: bool = False
+    channels_in_pages: bool = False
+    """Each channel is a TIFF page of its own."""
+    orientation: int = 1
+    """The EXIF code; 1 is upright as stored."""
+    unnamed_axis: int = 0
+    """The length of a third axis that may be channels or planes, or 0."""
+
+    @property
+    def planes(self) -> int:
+        return math.prod(self.stack_shape)
+
+    @property
+    def shape(self) -> tuple[int, int, int, int]:
+        return self.planes, self.height, self.width, self.channels
+
+
+@dataclass(frozen=True)
+class Source:
+    """The stored samples of an image, before they are taken as intensities or as labels."""
+
+    name: str
+    header: Header
+    decode: Callable[[int], np.ndarray]
+    """A plane's number -> (height, width, channels), as stored."""
+    palette: np.ndarray | None = None
+    """(entries, 3) uint8 colours, where the samples are indices."""
+    alpha: bool | None = False
+    """Whether the last channel is alpha. None: only if it is opaque everywhere."""
+    imagej: bool = False
+    """Written by ImageJ, whose palettes only ever tint the display."""
+    white_is_zero: bool = False
+    lossy: bool = False
+
+    def plane(self, index: int) -> np.ndarray:
+        """One plane, upright and in native byte order."""
+        self.check_size(planes=1)
+        pixels = self.decode(index)
+        if pixels.dtype == bool:
+            pixels = np.where(pixels, np.uint8(255), np.uint8(0))
+        pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+        pixels = _upright(pixels, self.header.orientation)
+        if pixels.shape[:2] != (self.header.height, self.header.width):
+            raise ValueError("its pixels do not have the size that its header states")
+        return pixels
+
+    def check_size(self, planes: int) -> None:
+        """Refuse, from the header alone, to decode more than the limits allow."""
+        _, height, width, channels = self.header.shape
+        if height * width > MAX_PIXELS:
+            raise CgplexError(
+                f"{self.name}: is {width:,} × {height:,} pixels; the limit is {MAX_PIXELS:,} "
+                "pixels in a plane. Cut it into smaller images."
+            )
+        size = planes * height * width * channels * self.header.dtype.itemsize
+        if size > MAX_IMAGE_BYTES:
+            raise CgplexError(
+                f"{self.name}: would take {size >> 30:,} GB of memory; the limit is "
+                f"{MAX_IMAGE_BYTES >> 30} GB. Split it into smaller files."
+            )
+
+
+def upright_size(height: int, width: int, orientation: int) -> tuple[int, int]:
+    return (width, height) if orientation in (5, 6, 7, 8) else (height, width)
+
+
+def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return pixels

@@ -1,0 +1,82 @@
+"""A first look at each pair: everything is decoded once, and only a summary is kept."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cgplex.channels import is_grey
+from cgplex.dataset.annotations import is_mask_file, open_annotation
+from cgplex.dataset.images import image_axes, open_image, read_plane
+from cgplex.dataset.marks import Inventory
+from cgplex.dataset.options import ReadOptions
+from cgplex.dataset.pairs import Pair
+from cgplex.dataset.source import Header
+from cgplex.errors import CgplexError
+
+_MOST_UNNAMED_CHANNELS = 8
+
+
+@dataclass(frozen=True)
+class Plane:
+    index: int
+    channels: int
+    """1 also for grey that is stored as RGB."""
+    digest: bytes
+    stock: Inventory
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    pair: Pair
+    header: Header
+    planes: tuple[Plane, ...]
+    remarks: Counter[str]
+    classes: frozenset[str]
+
+
+def survey(options: ReadOptions, pair: Pair) -> Surveyed | list[str]:
+    """The summary of a pair, or what is wrong with its two files."""
+    problems = []
+    try:
+        with open_image(pair.image, image_axes(options)) as source:
+            header = source.header
+            source.check_size(planes=1)
+            count = 1 if options.project else header.planes
+            try:
+                with open_annotation(pair, header, options) as annotation:
+                    stocks = {at: annotation.marks(at).inventory for at in annotation.planes}
+            except CgplexError as error:
+                problems.append(str(error))
+            seen = [_look(read_plane(source, at, options)) for at in range(count)]
+    except CgplexError as error:
+        problems.insert(0, str(error))
+    if problems:
+        return problems
+    planes = tuple(Plane(at, *seen[at], stock) for at, stock in stocks.items())
+    return Surveyed(pair, header, planes, +annotation.remarks, annotation.classes)
+
+
+def _look(pixels: np.ndarray) -> tuple[int, bytes]:
+    pixels = np.ascontiguousarray(pixels[..., :1] if is_grey(pixels) else pixels)
+    digest = hashlib.sha256(f"{pixels.dtype} {pixels.shape}".encode())
+    digest.update(pixels.data)
+    return pixels.shape[2], digest.digest()
+
+
+def axes_from_mask(pair: Pair) -> str | None:
+    """Where a TIFF does not name its third axis: planes if its mask has as many, else channels."""
+    try:
+        with open_image(pair.image) as image:
+            length = image.header.unnamed_axis
+        if not length or not isinstance(pair.annotation, Path) or not is_mask_file(pair.annotation):
+            return None
+        with open_image(pair.annotation, "ZYX") as mask:
+            planes = mask.header.planes
+    except CgplexError:
+        return None  # The survey reports it.
+    if planes == length:
+        return "ZYX"
+    return "CYX" if planes == 1 and length <= _MOST_UNNAMED_CHANNELS else None

@@ -1,0 +1,117 @@
+"""Telling binary masks, object labels and class maps apart."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from cgplex.dataset.classes import real_values
+from cgplex.dataset.legend import BINARY_VALUES, Legend
+from cgplex.dataset.marks import Inventory, Marks, spell_value
+from cgplex.dataset.model import Task
+from cgplex.dataset.names import some
+from cgplex.errors import CgplexError
+
+_MOST_CLASSES_IN_A_MASK = 24
+_MASKS_TO_LOOK_AT = 12
+
+
+@dataclass(frozen=True)
+class _Region:
+    """Where one value lies in one mask."""
+
+    box: tuple[int, int, int, int]
+    """Left, top, right, bottom."""
+    is_scattered: bool
+    touches: bool
+
+
+def choose_task(
+    stocks: Sequence[Inventory], legend: Legend, read: Callable[[int], Marks]
+) -> tuple[Task, str]:
+    """The task and the reason for it. `read(i)` gives the plane behind `stocks[i]`."""
+    if outlined := [stock for stock in stocks if any(stock.names or ())]:
+        return _for_outlines(outlined)
+    if max(len(legend.foreground(stock)) for stock in stocks) > _MOST_CLASSES_IN_A_MASK:
+        return "instance", "the masks hold many labels"
+    found = [real_values(stock, legend) for stock in stocks]
+    values = set().union(*found)
+    several = [index for index, its in enumerate(found) if len(its) > 1]
+    if len(values) <= 1 or (not several and values <= BINARY_VALUES):
+        return "semantic", "the masks have one foreground value"
+    regions = [
+        list(_regions(read(index), legend, found[index])) for index in several[:_MASKS_TO_LOOK_AT]
+    ]
+    choice = _for_masks([its for its in found if its], regions)
+    if choice is None:
+        raise CgplexError(
+            f"The mask values {some(map(spell_value, sorted(values)))} could be objects or "
+            "classes. Pass --task instance, --task multiclass or --task semantic."
+        )
+    return choice
+
+
+def _for_outlines(stocks: Sequence[Inventory]) -> tuple[Task, str]:
+    planes = [[name for name in s.names or () if name] for s in stocks]
+    names = {name for plane in planes for name in plane}
+    repeats = any(len(set(plane)) < len(plane) for plane in planes)
+    are_numbered = not repeats and len({re.sub(r"\d+", "", name) for name in names}) == 1
+    if len(names) < 2 or are_numbered:
+        return "instance", "each object is annotated on its own"
+    if all(stock.by_class for stock in stocks):
+        return "multiclass", "the outlines have several classes; --task instance separates objects"
+    return "instance", "each object is annotated on its own; --task multiclass tells classes apart"
+
+
+def _for_masks(found: list[set[int]], masks: list[list[_Region]]) -> tuple[Task, str] | None:
+    uses = Counter(value for values in found for value in values)
+    recurs = uses.total() >= 1.5 * len(uses)
+    if not masks:
+        return ("multiclass", "each mask has one of a few values") if recurs else None
+    regions = [region for mask in masks for region in mask]
+    scattered = np.mean([region.is_scattered for region in regions])
+    nested = np.mean([_is_nested(region, mask) for mask in masks for region in mask])
+    counts = {len(values) for values in found}
+    numbered = np.mean([len(values) / max(*values, 1) for values in found]) > 0.7
+    is_layered = len(counts) == 1 and all(region.touches for region in regions)
+    if scattered > 0.5 or (scattered > 0.25 and not (numbered and max(counts) > 2)):
+        return "multiclass", "each value marks several separate regions"
+    if nested >= 0.25 and max(counts) <= 4:
+        return "multiclass", "the regions of one value lie within those of another"
+    if is_layered and not (len(found) == 1 and max(counts) > 4):
+        return ("multiclass", "the same few values recur") if recurs and not numbered else None
+    if max(counts) > 4 or (max(counts) > 2 and (numbered or len(counts) > 1)):
+        return "instance", "each value marks one region"
+    if len(found) > 1 and not recurs and not numbered:
+        return "instance", "each value marks one region, in one mask"
+    if recurs and not numbered and max(counts) == 2:
+        return "multiclass", "the same few values recur"
+    return None
+
+
+def _regions(marks: Marks, legend: Legend, values: set[int]) -> Iterator[_Region]:
+    own = legend.values(marks.inventory)
+    numbers = np.where(np.isin(own, list(values)), np.searchsorted(sorted(values), own) + 1, 0)
+    labels = np.pad(marks.expand(numbers.astype(np.uint8)), 1)
+    for number in range(1, len(values) + 1):
+        x, y, width, height = cv2.boundingRect((labels == number).view(np.uint8))
+        around = labels[y - 1 : y + height + 1, x - 1 : x + width + 1]
+        inside = (around == number).view(np.uint8)
+        areas = cv2.connectedComponentsWithStats(inside)[2][1:, cv2.CC_STAT_AREA]
+        rim = cv2.dilate(inside, np.ones((3, 3), np.uint8)) > inside
+        is_scattered = bool(areas.max() < 0.85 * areas.sum())
+        yield _Region((x, y, x + width, y + height), is_scattered, bool(around[rim].any()))
+
+
+def _is_nested(region: _Region, mask: list[_Region]) -> bool:
+    left, top, right, bottom = region.box
+    for other in mask:
+        width = min(right, other.box[2]) - max(left, other.box[0])
+        height = min(bottom, other.box[3]) - max(top, other.box[1])
+        shared = max(width, 0) * max(height, 0)
+        if other is not region and shared >= 0.9 * (right - left) * (bottom - top):
+            return region.touches
+    return False

@@ -1,0 +1,213 @@
+"""TIFF files: plain, ImageJ hyperstacks and OME."""
+
+import math
+import re
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile
+
+from cgplex.dataset.source import Header, Source, upright_size
+from cgplex.errors import CgplexError
+
+# tifffile logs these and carries on, with planes left out or filled with zeros.
+_DATA_LOSS = re.compile(
+    "invalid (page offset|offset to)|corrupted (file|tag list of)|are zeroed|is missing|missing data"
+)
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+_COARSEST_CALIBRATION_UM = 20
+"""Resolution tags that give larger pixels describe a screen or a printer, up to 1,200 dpi."""
+
+
+def tiff_source(path: Path, tiff: TiffFile, axes: str | None, logged: list[str]) -> Source:
+    """Describe an open TIFF. `axes` serves where the file does not name its own."""
+    parts = _parts(path, tiff)
+    for line in filter(_DATA_LOSS.search, logged):
+        raise ValueError(re.sub(r"<.*?> ", "", line))
+    series, page = parts[0], parts[0].keyframe
+    _check_samples(path, page)
+    shape, stated = series.shape, series.axes
+    if series.kind == "shaped" and stated == "SYX":
+        stated = "QYX"  # tifffile's own guess for any array of three or four planes
+    if len(parts) > 1:
+        shape, stated = (len(parts), *shape), "Q" + stated
+    named, unnamed = _name_axes(shape, stated, axes)
+    stack = [i for i, axis in enumerate(named) if axis not in "YXCS" and shape[i] > 1]
+    colour = [i for i, axis in enumerate(named) if axis in "CS"]
+    order = [*stack, named.index("Y"), named.index("X"), *colour]
+    order += [i for i in range(len(shape)) if i not in order]
+    height, width = shape[named.index("Y")], shape[named.index("X")]
+    stack_shape = tuple(shape[i] for i in stack)
+    if not math.prod(shape):
+        raise ValueError("it holds no pixels")
+
+    def decode(index: int) -> np.ndarray:
+        where = [slice(None)] * len(shape)
+        for axis, at in zip(stack, np.unravel_index(index, stack_shape), strict=True):
+            where[axis] = slice(at, at + 1)
+        pixels = _read(parts, shape, where).transpose(order).reshape(height, width, -1)
+        return _from_cmyk(pixels) if page.photometric == PHOTOMETRIC.SEPARATED else pixels
+
+    orientation = page.tags.valueof("Orientation", 1)
+    orientation = int(orientation) if orientation in range(1, 9) else 1
+    pixel_size, unit = _calibration(tiff, page)
+    header = Header(
+        *upright_size(height, width, orientation),
+        math.prod(shape[i] for i in colour),
+        np.dtype(np.uint8 if series.dtype == bool else series.dtype).newbyteorder("="),
+        stack_shape=stack_shape,
+        stack_axes="".join("T" if named[i] == "T" else "Z" for i in stack),
+        pixel_size=pixel_size[::-1] if pixel_size and orientation > 4 else pixel_size,
+        unit=unit,
+        tiled=page.is_tiled,
+        channels_in_pages="C" in named[:-2],
+        orientation=orientation,
+        unnamed_axis=unnamed,
+    )
+    return Source(
+        str(path),
+        header,
+        decode,
+        palette=_palette(page) if header.channels == 1 else None,
+        alpha=_alpha(series, named),
+        imagej=tiff.is_imagej,
+        white_is_zero=page.photometric == PHOTOMETRIC.MINISWHITE and series.dtype.kind == "u",
+        lossy=page.compression in _JPEG,
+    )
+
+
+def _parts(path: Path, tiff: TiffFile) -> list[Any]:
+    """The series that make up the image: those of one shape, without the previews."""
+    if not tiff.series:
+        raise ValueError("it holds no image")
+    first = tiff.series[0]
+    parts = []
+    for series in tiff.series:
+        if (series.shape, series.dtype) == (first.shape, first.dtype):
+            parts.append(series)
+        elif not _is_preview(series, first):
+            raise CgplexError(
+                f"{path}: holds images of different sizes or types, {first.dtype} {first.shape} "
+                f"and {series.dtype} {series.shape}. Save each in a file of its own."
+            )
+    return parts
+
+
+def _is_preview(series: Any, main: Any) -> bool:
+    named = re.search("thumbnail|label|macro|overview", series.name, re.I)
+    return bool(named or series.keyframe.is_reduced or series.size * 16 <= main.keyframe.size)
+
+
+def _check_samples(path: Path, page: Any) -> None:
+    plain = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
+    readable = (
+        page.photometric in plain
+        or (page.photometric == PHOTOMETRIC.YCBCR and page.compression in _JPEG)
+        or (page.photometric == PHOTOMETRIC.SEPARATED and page.dtype == np.uint8)
+    )
+    if not readable or page.dtype is None or page.dtype.kind not in "buif":
+        model = getattr(page.photometric, "name", page.photometric)
+        raise CgplexError(f"{path}: holds {model} {page.dtype} samples. Save it as grey or RGB.")
+
+
+def _name_axes(shape: tuple[int, ...], stated: str, given: str | None) -> tuple[str, int]:
+    """A letter for each axis, and the length of a lone axis whose meaning is not stated."""
+    if not set(stated) & set("QI"):
+        return stated, 0
+    if set(stated) & set("CS"):
+        return stated, 0
+    # An array saved with its channels last is stored as a pile of very narrow pages.
+    channels_last = shape[-1] <= 16 and 2 * shape[-1] <= min(shape[-3:-1])
+    unnamed = shape[0] if len(shape) == 3 and not channels_last else 0
+    if given and len(given) == len(shape) and (given.endswith("C") or not channels_last):
+        return given, unnamed
+    if channels_last:
+        return "Z" * (len(shape) - 3) + "YXC", 0
+    if shape[-3] <= 4 and stated[-3] in "QI":
+        return stated[:-3] + "CYX", unnamed
+    return stated, unnamed
+
+
+def _read(parts: list[Any], shape: tuple[int, ...], where: list[slice]) -> np.ndarray:
+    """`array[where]`, decoding only the pages that hold it."""
+    if len(parts) > 1:
+        return np.stack([_read([part], shape[1:], where[1:]) for part in parts[where[0]]])
+    series = parts[0]
+    if series.dataoffset is not None:  # ImageJ lists only the first page of a large stack.
+        stored = series.dtype.newbyteorder(series.parent.byteorder)
+        mapped = np.memmap(series.parent.filehandle.path, stored, "r", series.dataoffset, shape)
+        return np.array(mapped[tuple(where)])
+    page_size = series.keyframe.size
+    split = next((i for i in range(len(shape)) if math.prod(shape[i:]) == page_size), 0)
+    numbers = np.arange(math.prod(shape[:split])).reshape(shape[:split])[tuple(where[:split])]
+    pages = [_decode(series[int(number)]) for number in numbers.flat]
+    pixels = pages[0] if len(pages) == 1 else np.stack(pages)
+    return pixels.reshape(numbers.shape + shape[split:])[(..., *where[split:])]
+
+
+def _decode(page: Any) -> np.ndarray:
+    if page is None:
+        raise ValueError("a plane is missing")
+    ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
+    if max(ends) > page.parent.filehandle.size:
+        raise ValueError("it ends before its pixels do")
+    if len(page.dataoffsets) < math.prod(page.keyframe.chunked):
+        raise ValueError("some of its strips or tiles are missing")
+    return page.asarray(maxworkers=1)
+
+
+def _from_cmyk(inks: np.ndarray) -> np.ndarray:
+    paper = 255 - inks.astype(np.uint16)
+    return (paper[..., :3] * paper[..., 3:4] // 255).astype(np.uint8)
+
+
+def _palette(page: Any) -> np.ndarray | None:
+    if page.photometric != PHOTOMETRIC.PALETTE or page.dtype != np.uint8 or page.colormap is None:
+        return None
+    entries = page.colormap.T[:256]
+    palette = np.zeros((256, 3), np.uint8)
+    palette[: len(entries)] = entries >> 8 if entries.max() > 255 else entries
+    return palette
+
+
+def _alpha(series: Any, axes: str) -> bool | None:
+    if axes[-1] not in "SC" and "S" not in axes:
+        return False
+    declared = set(series.keyframe.extrasamples) & {EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA}
+    # tifffile declares the last of any four channels to be alpha, so there it may be a stain.
+    trusted = series.kind != "shaped" and series.dtype == np.uint8 and "C" not in axes
+    return True if declared and trusted and series.keyframe.samplesperpixel in (2, 4) else None
+
+
+def _calibration(tiff: TiffFile, page: Any) -> tuple[tuple[float, float] | None, str | None]:
+    """The pixel's height and width, and their unit."""
+    try:
+        y, x, unit = _ome_pixel(tiff) if tiff.is_ome else _tagged_pixel(tiff, page)
+    except (KeyError, TypeError, ValueError, ZeroDivisionError, ElementTree.ParseError):
+        return None, None
+    if unit.lower() in ("", "pixel", "pixels") or not (0 < y < math.inf and 0 < x < math.inf):
+        return None, None
+    micrometre = re.fullmatch(r"(u|µ|μ|\\u00b5)m|microns?|micromet(er|re)s?", unit, re.I)
+    return (y, x), "µm" if micrometre else unit
+
+
+def _ome_pixel(tiff: TiffFile) -> tuple[float, float, str]:
+    pixels = ElementTree.fromstring(tiff.ome_metadata or "").find(".//{*}Pixels")
+    facts = {} if pixels is None else pixels.attrib
+    unit = facts.get("PhysicalSizeXUnit", "µm")
+    if facts.get("PhysicalSizeYUnit", "µm") != unit:
+        raise ValueError("the two sides have different units")
+    return float(facts["PhysicalSizeY"]), float(facts["PhysicalSizeX"]), unit
+
+
+def _tagged_pixel(tiff: TiffFile, page: Any) -> tuple[float, float, str]:
+    ratios = [page.tags[name].value for name in ("YResolution", "XResolution")]
+    y, x = (length / pixels for pixels, length in ratios)
+    unit = str((tiff.imagej_metadata or {}).get("unit", ""))
+    if unit and unit != "inch":
+        return y, x, unit
+    per_unit = {RESUNIT.INCH: 25_400, RESUNIT.CENTIMETER: 10_000, RESUNIT.MILLIMETER: 1000}
+    scale = 25_400 if unit else (per_unit | {RESUNIT.MICROMETER: 1})[page.resolutionunit]
+    return y * scale, x * scale, "µm" if x * scale < _COARSEST_CALIBRATION_UM else ""
