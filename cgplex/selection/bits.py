@@ -29,7 +29,7 @@ def _popcount(context: Any, word: Any) -> Any:
 @kernel
 def count_bits(word: np.uint64) -> int:
     """How many bits of a word are set."""
-    return int(np.int64(_popcount(word)))
+    return int(np.int64(_popcount(word)))  # type: ignore[call-arg]
 
 
 @kernel
