@@ -60,7 +60,7 @@ def coco_drawing(entry: CocoEntry, size: tuple[int, int]) -> Drawing:
     with decoding(str(entry), "a COCO file"):
         shapes = [_shape(name, record, size) for name, record in entry.objects]
     shapes.sort(key=lambda shape: shape.role != "ignore")
-    remarks = ()
+    remarks: tuple[str, ...] = ()
     if not all(record.get("segmentation") for _, record in entry.objects):
         remarks = ("Boxes without an outline are left out of every score",)
     return Drawing(tuple(shapes), by_class=False, remarks=remarks)

@@ -34,7 +34,7 @@ def geojson_drawing(document: Any) -> Drawing:
         place = {axis: int(plane.get(axis.lower(), 0)) for axis in "ZT" if plane}
         role: Any = "ignore" if name == "Ignore*" else "object"
         shapes.append(Shape(name, polygons, role=role, place=place))
-    remarks = ()
+    remarks: tuple[str, ...] = ()
     if "annotation" in kinds and kinds & {"cell", "detection"}:
         remarks = ("Both annotations and detections count as objects; --label picks among them",)
     # QuPath leaves the plane out for the first one.

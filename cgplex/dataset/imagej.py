@@ -26,7 +26,7 @@ def read_rois(path: Path) -> Drawing:
             for roi in rois
             if (rings := _rings(roi))
         )
-    remarks = ()
+    remarks: tuple[str, ...] = ()
     if any(roi.options & roi.options.SPLINE_FIT for roi in rois):
         remarks = ("Spline-fitted ROIs are filled between their knots with straight lines",)
     grouped = any(roi.group for roi in rois)

@@ -78,7 +78,7 @@ def _entries(root: Path, role: Role | None, elsewhere: Path | None) -> Iterator[
 
 
 def _entry(path: Path, folders: tuple[str, ...], role: Role | None) -> Entry:
-    split, place, words = None, [], []
+    split, place, words = None, list[str](), list[str]()
     for folder in folders:
         its_role, its_split = names.folder_role(folder), names.split_named(folder)
         # The innermost name counts, except that masks/img_1/ holds the masks of one image.

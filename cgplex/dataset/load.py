@@ -14,7 +14,7 @@ from cgplex.dataset.coding import Coding, are_scribbles, for_full_masks
 from cgplex.dataset.legend import Legend, check_names, make_legend
 from cgplex.dataset.marks import COLOUR, Inventory, Marks
 from cgplex.dataset.model import Class, Dataset, Task
-from cgplex.dataset.names import counted, some
+from cgplex.dataset.names import counted, printable, some
 from cgplex.dataset.notes import file_notes, hints, leaks
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairing import pair_folder
@@ -105,16 +105,15 @@ def _load(
         tuple(classes or coding.classes),
         background=0 if is_numbered else background,
         mixes_grey=mixes_grey,
-        notes=(*notes, *leaks(samples)),
+        notes=tuple(map(printable, (*notes, *leaks(samples)))),
         options=replace(options, task=coding.task),
     )
 
 
 def _refuse(problems: Sequence[str]) -> None:
-    if len(problems) > 1:
-        raise CgplexError("\n- ".join([f"{len(problems)} problems:", *problems]))
     if problems:
-        raise CgplexError(problems[0])
+        heading = [f"{len(problems)} problems:"] if len(problems) > 1 else []
+        raise CgplexError("\n- ".join([*heading, *map(printable, problems)]))
 
 
 def _channels(
@@ -131,7 +130,7 @@ def _channels(
     for item in surveyed:
         if odd := {plane.channels for plane in item.planes} - {channels, 1 if channels == 3 else 0}:
             problems.append(
-                f"{item.pair.image}: has {counted(odd.pop(), 'channel')}, but the other images have "
+                f"{item.pair.image}: has {counted(odd.pop(), 'channel')}, but the others have "
                 f"{channels}. Remove it, or pick channels that all have with --channels."
             )
     return channels, mixes_grey

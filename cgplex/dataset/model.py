@@ -42,8 +42,13 @@ class Sample:
     digest: str
     """A hash of the pixels and labels, whatever files they came from."""
     load: Callable[[], tuple[np.ndarray, np.ndarray]] = field(repr=False, compare=False)
+    dtype: str = field(default="", compare=False)
+    value_range: tuple[float, float] = field(default=(0, 0), compare=False)
+    """The image's lowest and highest finite values."""
     image: str = field(default="", compare=False)
     """Where the image came from."""
+    plane: str = field(default="", compare=False)
+    """Where it lies in a stack, as in "[t0,z07]". Its name ends with this."""
     annotation: str = field(default="", compare=False)
 
 

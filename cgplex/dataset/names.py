@@ -13,8 +13,10 @@ from cgplex.files import PathLike
 
 Role = Literal["image", "mask"]
 
-IMAGE_EXTENSIONS = (".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".btf", ".tf8", ".bmp")
-IMAGE_EXTENSIONS += (".gif", ".webp")
+IMAGE_EXTENSIONS = (
+    *(".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".btf", ".tf8", ".bmp"),
+    *(".gif", ".webp"),
+)
 SHAPE_EXTENSIONS = (".roi", ".zip", ".json", ".geojson")
 
 SPLITS: dict[str, Split] = {
@@ -118,6 +120,11 @@ def some(names: Iterable[object], limit: int = 10) -> str:
     texts = list(map(str, names))
     more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + more
+
+
+def printable(text: str) -> str:
+    """Spell out what a terminal would obey or choke on."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def counted(count: int, noun: str) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
 from cgplex.dataset import names
@@ -16,8 +16,10 @@ from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairs import Annotation, Pair, Pairing
 from cgplex.errors import CgplexError, did_you_mean
 
-_UNREADABLE = (".czi", ".nd2", ".lif", ".svs", ".ndpi", ".dcm", ".nii", ".gz", ".h5", ".npy")
-_UNREADABLE += (".npz", ".mat", ".xml", ".heic", ".psd", ".xcf", ".pgm", ".ppm", ".jp2")
+_UNREADABLE = (
+    *(".czi", ".nd2", ".lif", ".svs", ".ndpi", ".dcm", ".nii", ".gz", ".h5", ".npy"),
+    *(".npz", ".mat", ".xml", ".heic", ".psd", ".xcf", ".pgm", ".ppm", ".jp2"),
+)
 _MAX_HINTS = 20
 
 
@@ -52,7 +54,7 @@ def _with_distinct_names(pairs: Sequence[Pair]) -> Iterator[Pair]:
         groups[pair.split, pair.name].append(pair)
     for group in groups.values():
         paths = [Path(str(pair.image)).parts for pair in group]
-        shared = min(len(commonprefix(paths)), len(paths[0]) - 1)
+        shared = min(_shared(*paths), len(paths[0]) - 1)
         for pair, parts in zip(group, paths, strict=True):
             yield replace(pair, name="/".join(parts[shared:])) if len(group) > 1 else pair
 
@@ -188,9 +190,12 @@ class _Matcher:
     def _notes(self, pairs: list[Pair]) -> Iterator[str]:
         if lone := [image.path for image in self.layout.images if image not in self.claims]:
             count = names.counted(len(lone), "image")
-            yield f"Left out {count} with no annotation: {names.some(lone)}."
+            inside = (p for p in lone if self.folder and p.is_relative_to(self.folder))
+            short = {path: path.relative_to(self.folder or "") for path in inside}
+            listed = names.some((short.get(path, path) for path in lone), 20)
+            yield f"Left out {count} with no annotation: {listed}."
         if self.elsewhere:
-            yield f"Left out the masks in {names.some(Counter(self.elsewhere))}: no images are there."
+            yield f"Left out a further set of masks in {names.some(Counter(self.elsewhere))}."
         if pairs and (unreadable := self._unreadable()):
             yield unreadable
 
@@ -212,8 +217,9 @@ def _same_split(image: Entry, annotation: Entry) -> bool:
     return image.split == annotation.split or None in (image.split, annotation.split)
 
 
-def _shared(first: Sequence[str], second: Sequence[str]) -> int:
-    return len(commonprefix([list(first), list(second)]))
+def _shared(*paths: Sequence[str]) -> int:
+    """How many leading parts the paths have in common."""
+    return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))
 
 
 def _best(images: list[Entry], merit: Callable[..., int | tuple[bool, ...]]) -> list[Entry]:

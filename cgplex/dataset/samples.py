@@ -46,9 +46,10 @@ def make_samples(
     with open_annotation(pair, header, options) as annotation:
         for plane in surveyed.planes:
             labels = coding.labels(annotation.marks(plane.index))
+            where = "" if options.project else _plane_name(header, plane.index)
             samples.append(
                 Sample(
-                    pair.name + ("" if options.project else _plane_name(header, plane.index)),
+                    pair.name + where,
                     pair.split,
                     header.height,
                     header.width,
@@ -57,7 +58,10 @@ def make_samples(
                     objects=_count_objects(labels, coding.task),
                     digest=_digest(plane.digest, labels, coding.task),
                     load=_Loader(pair, plane.index, channels, options, coding),
+                    dtype=plane.dtype,
+                    value_range=plane.value_range,
                     image=str(pair.image),
+                    plane=where,
                     annotation=pair.annotation_name,
                 )
             )

@@ -24,6 +24,8 @@ class Plane:
     index: int
     channels: int
     """1 also for grey that is stored as RGB."""
+    dtype: str
+    value_range: tuple[float, float]
     digest: bytes
     stock: Inventory
 
@@ -59,11 +61,13 @@ def survey(options: ReadOptions, pair: Pair) -> Surveyed | list[str]:
     return Surveyed(pair, header, planes, +annotation.remarks, annotation.classes)
 
 
-def _look(pixels: np.ndarray) -> tuple[int, bytes]:
+def _look(pixels: np.ndarray) -> tuple[int, str, tuple[float, float], bytes]:
     pixels = np.ascontiguousarray(pixels[..., :1] if is_grey(pixels) else pixels)
     digest = hashlib.sha256(f"{pixels.dtype} {pixels.shape}".encode())
     digest.update(pixels.data)
-    return pixels.shape[2], digest.digest()
+    finite = pixels[np.isfinite(pixels)] if pixels.dtype.kind == "f" else pixels
+    value_range = (finite.min().item(), finite.max().item()) if finite.size else (0, 0)
+    return pixels.shape[2], pixels.dtype.name, value_range, digest.digest()
 
 
 def axes_from_mask(pair: Pair) -> str | None:

@@ -14,7 +14,8 @@ from cgplex.errors import CgplexError
 
 # tifffile logs these and carries on, with planes left out or filled with zeros.
 _DATA_LOSS = re.compile(
-    "invalid (page offset|offset to)|corrupted (file|tag list of)|are zeroed|is missing|missing data"
+    "invalid (page offset|offset to)|corrupted (file|tag list of)"
+    "|are zeroed|is missing|missing data"
 )
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 _COARSEST_CALIBRATION_UM = 20
@@ -144,7 +145,9 @@ def _read(parts: list[Any], shape: tuple[int, ...], where: list[slice]) -> np.nd
     numbers = np.arange(math.prod(shape[:split])).reshape(shape[:split])[tuple(where[:split])]
     pages = [_decode(series[int(number)]) for number in numbers.flat]
     pixels = pages[0] if len(pages) == 1 else np.stack(pages)
-    return pixels.reshape(numbers.shape + shape[split:])[(..., *where[split:])]
+    return pixels.reshape(numbers.shape + shape[split:])[
+        (slice(None),) * split + tuple(where[split:])
+    ]
 
 
 def _decode(page: Any) -> np.ndarray:

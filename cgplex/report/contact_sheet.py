@@ -1,0 +1,84 @@
+"""A picture of annotations over their images, to check by eye how a folder was read."""
+
+import colorsys
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from matplotlib import get_data_path
+from PIL import Image, ImageDraw, ImageFont
+
+from cgplex.dataset.model import IGNORE, Dataset, Sample
+from cgplex.dataset.names import printable
+from cgplex.errors import CgplexError
+from cgplex.files import PathLike, atomic
+from cgplex.pipeline.scaling import Scaling, spread
+
+MOST_TILES = 48
+_COLUMNS = 4
+_TILE_PX = 400
+_GAP_PX = 10
+_CAPTION_PX = 24
+_IGNORED_TINT = np.array((90, 90, 255))
+# Steps of the golden ratio keep the hues of consecutive labels far apart.
+_COLOURS = 255 * np.array([colorsys.hsv_to_rgb((0.15 + 0.618 * n) % 1, 0.9, 1) for n in range(34)])
+
+
+def check_sheet_path(path: PathLike, overwrite: bool) -> None:
+    if Path(path).suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise CgplexError(f"{path}: a contact sheet is a .png or .jpg file. Name one.")
+    if Path(path).exists() and not overwrite:
+        raise CgplexError(f"{path}: exists. Name another file, or pass --overwrite.")
+
+
+def write_contact_sheet(dataset: Dataset, scaling: Scaling, path: PathLike) -> None:
+    """Draw at most `MOST_TILES` samples, evenly spaced. Ignored pixels are hatched in blue."""
+    samples = spread(dataset.samples, MOST_TILES)
+    tiles = [_tile(sample, scaling) for sample in samples]
+    captions = [f"{sample.split}: {sample.name}" for sample in samples]
+    with atomic(path) as draft:
+        _arrange(tiles, captions).save(draft)
+
+
+def _tile(sample: Sample, scaling: Scaling) -> np.ndarray:
+    image, labels = sample.load()
+    image = scaling.apply(image)
+    shown = {1: [0, 0, 0], 2: [0, 1, 0]}.get(image.shape[2], [0, 1, 2])
+    zoom = _TILE_PX / max(labels.shape)
+    size = max(round(sample.width * zoom), 1), max(round(sample.height * zoom), 1)
+    smoothing = cv2.INTER_AREA if zoom < 1 else cv2.INTER_NEAREST_EXACT
+    tile = cv2.resize(np.take(image, shown, axis=2), size, interpolation=smoothing)
+    labels = cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    hatched = (labels == IGNORE) & (np.indices(labels.shape).sum(axis=0) % 6 == 0)
+    tile[hatched] = _IGNORED_TINT
+    padded = np.pad(labels, 1, mode="edge")
+    around = padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]
+    outline = (labels > 0) & (np.stack(around) != labels).any(axis=0)
+    tile[outline] = _COLOURS[(labels[outline] - 1) % len(_COLOURS)]
+    return tile
+
+
+def _arrange(tiles: Sequence[np.ndarray], captions: Sequence[str]) -> Image.Image:
+    columns = min(_COLUMNS, len(tiles))
+    width = _TILE_PX + _GAP_PX
+    height = max(len(tile) for tile in tiles) + _CAPTION_PX + _GAP_PX
+    size = columns * width + _GAP_PX, math.ceil(len(tiles) / columns) * height + _GAP_PX
+    sheet = Image.new("RGB", size, "white")
+    font = ImageFont.truetype(Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), 14)
+    for number, (tile, caption) in enumerate(zip(tiles, captions, strict=True)):
+        row, column = divmod(number, columns)
+        left, top = _GAP_PX + column * width, _GAP_PX + row * height
+        ImageDraw.Draw(sheet).text((left, top + 3), _shortened(caption, font), "black", font)
+        sheet.paste(Image.fromarray(tile), (left, top + _CAPTION_PX))
+    return sheet
+
+
+def _shortened(caption: str, font: ImageFont.FreeTypeFont) -> str:
+    text = caption = printable(caption)
+    half = len(caption) // 2
+    while font.getlength(text) > _TILE_PX:
+        half -= 1
+        text = f"{caption[:half]}…{caption[-half:]}"
+    return text

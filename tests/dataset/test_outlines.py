@@ -1,0 +1,215 @@
+import base64
+import io
+import zipfile
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from PIL import Image
+from pycocotools import mask as coco_mask
+from roifile import ROI_TYPE, ImagejRoi
+from skimage.measure import points_in_poly
+
+from cgplex.dataset import decoding
+from cgplex.dataset.coco import CocoEntry, coco_drawing
+from cgplex.dataset.model import IGNORE
+from cgplex.dataset.raster import fill_polygon
+from cgplex.dataset.shapes import paint
+
+SIZE = (48, 64)
+Y, X = np.indices(SIZE) + 0.5
+
+
+def box(left, top, right, bottom):
+    return (left < X) & (right > X) & (top < Y) & (bottom > Y)
+
+
+def corners(left, top, right, bottom):
+    return [[left, top], [right, top], [right, bottom], [left, bottom]]
+
+
+@pytest.fixture
+def folder(folder, grey):
+    folder.put("a.png", grey)
+    return folder
+
+
+@given(st.integers(0, 10_000), st.integers(3, 12))
+def test_filling_agrees_with_scikit_image(seed, count):
+    ring = np.random.default_rng(seed).uniform(-20, 80, (count, 2))
+    patch, filled = fill_polygon([ring], SIZE), np.zeros(SIZE, bool)
+    filled[patch.window] = patch.inside
+    assert_array_equal(filled.ravel(), points_in_poly(np.column_stack([X.flat, Y.flat]), ring))
+
+
+def roi(kind, left, top, right, bottom, **more):
+    return ImagejRoi(roitype=kind, left=left, top=top, right=right, bottom=bottom, **more)
+
+
+def polygon(points, kind=ROI_TYPE.POLYGON, **more):
+    made = ImagejRoi.frompoints(np.array(points), **more)
+    made.roitype = kind
+    return made
+
+
+def composite(*path):
+    path = np.array(path, np.float32)
+    return roi(ROI_TYPE.RECT, 0, 0, 40, 40, multi_coordinates=path, shape_roi_size=len(path))
+
+
+def archive(*rois):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr("__MACOSX/._0.roi", b"clutter")
+        for number, each in enumerate(rois):
+            file.writestr(f"{number}.roi", each.tobytes())
+    return content.getvalue()
+
+
+def square_path(low, high):
+    return 0, low, low, 1, high, low, 1, high, high, 1, low, high, 4
+
+
+@pytest.mark.parametrize(
+    ("made", "expected"),
+    [
+        (roi(ROI_TYPE.RECT, 5, 6, 15, 16), box(5, 6, 15, 16)),
+        (roi(ROI_TYPE.RECT, -5, 40, 15, 60), box(0, 40, 15, 48)),
+        (roi(ROI_TYPE.OVAL, -4, 4, 30, 24), np.hypot((X - 13) / 17, (Y - 14) / 10) < 1),
+        (polygon(corners(5, 6, 15, 16)), box(5, 6, 15, 16)),
+        (polygon(corners(5.2, 6.7, 15.6, 16.1), ROI_TYPE.FREEHAND), box(5, 7, 16, 16)),
+        (
+            composite(*square_path(2, 30), *square_path(9, 20)),
+            box(2, 2, 30, 30) ^ box(9, 9, 20, 20),
+        ),
+        (composite(0, 0, 0, 2, 20, 40, 40, 0, 4), X * (40 - X) / 20 > Y),
+    ],
+)
+def test_imagej_shapes(folder, made, expected):
+    folder.put("a.roi", made.tobytes())
+    assert_array_equal(folder.labels(), expected)
+
+
+def test_a_roi_set_with_many_objects_points_and_lines(folder):
+    squares = [
+        roi(ROI_TYPE.RECT, x, y, x + 2, y + 2) for y in range(0, 20, 2) for x in range(0, 60, 2)
+    ]
+    others = [
+        polygon([[1, 1], [9, 9], [1, 9]], kind) for kind in (ROI_TYPE.POINT, ROI_TYPE.POLYLINE)
+    ]
+    folder.put("RoiSet.zip", archive(*squares, *others))
+    (sample,) = folder.load().samples
+    assert (sample.objects, sample.foreground_pixels) == (300, 1200)
+    assert "no area, so 2 were left out" in folder.notes()
+    folder.put("RoiSet.zip", archive(*others))
+    assert "only points and lines (2)" in folder.refusal()
+    folder.put("RoiSet.zip", archive(roi(ROI_TYPE.RECT, 100, 100, 110, 110)))
+    assert "none of its outlines covers a pixel" in folder.refusal()
+
+
+def test_an_archive_is_measured_before_it_is_unpacked(folder, monkeypatch):
+    monkeypatch.setattr(decoding, "MAX_ANNOTATION_BYTES", 1000)
+    folder.put("a.zip", archive(*[roi(ROI_TYPE.RECT, 0, 0, 5, 5)] * 20))
+    assert "the limit is" in folder.refusal()
+
+
+def test_rois_on_the_planes_of_a_stack(folder, grey):
+    (folder.root / "a.png").unlink()
+    folder.put("a.tif", np.stack([grey] * 3), imagej=True, metadata={"axes": "ZYX"})
+    first, last = roi(ROI_TYPE.RECT, 0, 0, 5, 5, position=1), roi(ROI_TYPE.RECT, 9, 9, 11, 11)
+    folder.put("a_RoiSet.zip", archive(first, last))
+    assert "--project" in folder.refusal()
+    last.z_position = 3
+    folder.put("a_RoiSet.zip", archive(first, last))
+    found = [(sample.name, sample.foreground_pixels) for sample in folder.load().samples]
+    assert found == [("a[z0]", 25), ("a[z2]", 4)]
+    assert "Planes without any outline (1)" in folder.notes()
+
+
+def labelme(*shapes, **more):
+    keys = ("label", "shape_type", "points", "group_id", "mask")
+    shapes = [dict(zip(keys, shape, strict=False)) for shape in shapes]
+    return {"shapes": shapes, "imageHeight": 48, "imageWidth": 64, **more}
+
+
+def test_labelme(folder):
+    stamp = io.BytesIO()
+    Image.fromarray(np.eye(3, dtype=np.uint8)).save(stamp, "PNG")
+    document = labelme(
+        ("cell", "rectangle", [[12, 12], [2, 2]], 1),
+        ("cell", "circle", [[30, 30], [33, 34]]),
+        ("cell", "polygon", corners(50, 2, 60, 8), 1),
+        ("dirt", "mask", [[4, 40], [6, 42]], None, base64.b64encode(stamp.getvalue()).decode()),
+        ("__ignore__", "rectangle", [[50, 40], [64, 48]]),
+        ("cell", "point", [[1, 1]]),
+        imagePath="..\\pictures\\a.png",
+    )
+    folder.put("renamed.json", document)
+    expected = (box(2, 2, 12, 12) | box(50, 2, 60, 8)) + 2 * (np.hypot(X - 30, Y - 30) < 5)
+    expected[40:, 50:] = IGNORE
+    assert_array_equal(folder.labels(label="cell"), expected)
+    expected[40:43, 4:7] = 3 * np.eye(3)
+    assert_array_equal(folder.labels(), expected)
+    assert "They have: cell, dirt" in folder.refusal(label="nucleus")
+    folder.put("renamed.json", document | {"imageWidth": 640})
+    assert "its size is 640 × 48" in folder.refusal()
+
+
+def feature(name, kind, coordinates):
+    geometry = {"type": kind, "coordinates": coordinates}
+    properties = {"objectType": "annotation", "classification": {"name": name}}
+    return {"type": "Feature", "geometry": geometry, "properties": properties}
+
+
+@pytest.mark.parametrize("wrap", [list, lambda it: {"type": "FeatureCollection", "features": it}])
+def test_geojson_with_holes_and_classes(folder, wrap):
+    features = [
+        feature("Tumor", "MultiPolygon", [[corners(3, 3, 6, 6)], [corners(50, 0, 60, 10)]]),
+        feature("Stroma", "Polygon", [corners(0, 0, 30, 30), corners(10, 10, 20, 20)]),
+        feature("Tumor", "Polygon", [corners(22, 22, 26, 26)]),
+        feature("Tumor", "LineString", [[0, 0], [5, 5]]),
+    ]
+    folder.put("a.geojson", wrap(features))
+    tumor = box(3, 3, 6, 6) | box(50, 0, 60, 10) | box(22, 22, 26, 26)
+    stroma = box(0, 0, 30, 30) & ~box(10, 10, 20, 20)
+    assert [entry.name for entry in folder.load().classes] == ["Stroma", "Tumor"]
+    assert_array_equal(folder.labels(label="tumor") > 0, tumor)
+    assert_array_equal(folder.labels(ignore="Stroma") == IGNORE, stroma & ~box(22, 22, 26, 26))
+    labels = folder.labels()
+    assert_array_equal(labels > 0, tumor | stroma)
+    assert_array_equal(labels == 2, tumor)
+
+
+def compressed(mask):
+    encoded = coco_mask.encode(np.asfortranarray(mask, np.uint8))
+    return {"size": encoded["size"], "counts": encoded["counts"].decode()}
+
+
+@given(st.integers(0, 10_000), st.sampled_from([0, 0.002, 0.5, 0.999, 1]))
+def test_run_lengths_agree_with_pycocotools(seed, share):
+    mask = np.random.default_rng(seed).random(SIZE) < share
+    entry = CocoEntry("a.json", "a.png", SIZE, (("x", {"segmentation": compressed(mask)}),))
+    assert_array_equal(paint(coco_drawing(entry, SIZE).shapes, SIZE), mask)
+
+
+def test_coco(folder, grey):
+    folder.put("b.png", grey)
+    outlines = [
+        {"segmentation": [np.ravel(corners(2, 2, 12, 12)).tolist()]},
+        {"segmentation": compressed(box(20, 5, 30, 9))},
+        {"segmentation": {"size": SIZE, "counts": [0, 48 * 4, 48 * 60]}, "iscrowd": 1},
+    ]
+    document = {
+        "images": [{"id": n, "file_name": f"old/{n}.png", "height": 48, "width": 64} for n in "ab"],
+        "categories": [{"id": 7, "name": "cell"}],
+        "annotations": [{"image_id": "a", "category_id": 7} | each for each in outlines],
+    }
+    folder.put("annotations/instances.json", document)
+    expected = np.select([box(2, 2, 12, 12), box(20, 5, 30, 9), X < 4], [1, 2, IGNORE])
+    assert_array_equal(folder.labels(), expected)
+    assert_array_equal(folder.labels(masks="annotations/instances.json"), expected)
+    assert "no annotation: b.png" in folder.notes()
+    (folder.root / "a.png").unlink()
+    assert "(old/a.png): has no image" in folder.refusal()
