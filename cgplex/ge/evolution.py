@@ -1,0 +1,149 @@
+"""One run: score, choose parents, cross, mutate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cgplex.errors import CgplexError
+from cgplex.ge.grammar import Grammar
+from cgplex.ge.initialisation import pi_grow
+from cgplex.ge.mapping import Population, map_genomes
+from cgplex.ge.problems import LogicProblem, Problem, Scorer
+from cgplex.ge.results import Generation, Run
+from cgplex.ge.settings import CRITERIA, Settings
+from cgplex.ge.variation import MAX_LENGTH, crossover, mutate
+from cgplex.selection import Selection, lexicase, tournament
+from cgplex.selection.bits import pack
+from cgplex.selection.stream import stream_from
+
+_MAX_FIRST_CODONS = 10**8
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """A population, and the errors of its valid members."""
+
+    population: Population
+    valid: np.ndarray
+    errors: np.ndarray
+    means: np.ndarray
+
+
+def run_once(
+    problem: Problem | LogicProblem,
+    settings: Settings,
+    seed: np.random.SeedSequence,
+    on_generation: Callable[[Generation], None] | None = None,
+) -> Run:
+    """Evolve one population. The seed decides everything, the test split included."""
+    grammar, size = problem.grammar, settings.population or problem.population
+    _check_room(grammar, settings, size)
+    rng = np.random.default_rng(seed)
+    train, test = problem.scorers(rng)
+    stream, elites = stream_from(rng), max(round(settings.elitism * size), settings.elitism > 0)
+
+    genomes = pi_grow(grammar, size, min(settings.initial_depth, settings.max_depth), stream)
+    scored = _score(map_genomes(grammar.table, genomes, settings.max_depth), train)
+    best, history, parents = scored, [], None
+    for generation in range(settings.generations + 1):
+        if generation:
+            kept = scored.valid[np.argsort(scored.means, kind="stable")[:elites]]
+            parents = _select(scored, size - len(kept), settings, rng)
+            chosen = scored.valid[parents.indices]
+            scored = _score(
+                _breed(grammar, scored.population, chosen, kept, settings, stream), train
+            )
+            best = min(best, scored, key=_champion)
+        history.append(_describe(generation, scored, parents))
+        if on_generation:
+            on_generation(history[-1])
+
+    train_error, _, winner = _champion(best)
+    test_error = float(test(best.population, np.array([winner])).mean()) if test else None
+    return Run(grammar.individual(best.population, winner), train_error, test_error, tuple(history))
+
+
+def _select(scored: _Scored, count: int, settings: Settings, rng: np.random.Generator) -> Selection:
+    if settings.selection == "tournament":
+        return tournament(scored.means[:, None], count, rng, entrants=settings.entrants)
+    sizes = None
+    if settings.selection == "lexi2":
+        columns = [getattr(scored.population, name) for name in settings.tiebreak]
+        sizes = np.column_stack(columns)[scored.valid]
+    epsilon: Any = settings.epsilon
+    return lexicase(scored.errors, count, rng, epsilon=epsilon, sizes=sizes)
+
+
+def _breed(
+    grammar: Grammar,
+    population: Population,
+    parents: np.ndarray,
+    elites: np.ndarray,
+    settings: Settings,
+    stream: np.ndarray,
+) -> Population:
+    table = grammar.table
+    genomes = crossover(population, parents, elites, settings.crossover, stream)
+    crossed = map_genomes(table, genomes, settings.max_depth)  # to learn which codons are used
+    mutate(crossed, len(parents), settings.mutation, table.codon_values, stream)
+    return map_genomes(table, genomes, settings.max_depth)
+
+
+def _score(population: Population, scorer: Scorer) -> _Scored:
+    valid = np.flatnonzero(population.codons)
+    if not len(valid):
+        raise CgplexError("Every individual is invalid. Raise --elitism or --max-depth.")
+    errors = scorer(population, valid)
+    if errors.dtype == bool:
+        means = np.bitwise_count(pack(errors)).sum(axis=1) / errors.shape[1]
+    else:
+        means = errors.mean(axis=1)
+    return _Scored(population, valid, errors, means)
+
+
+def _champion(scored: _Scored) -> tuple[float, int, int]:
+    """The error, nodes and index of the smallest among the most accurate."""
+    error = scored.means.min()
+    tied = scored.valid[scored.means == error]
+    winner = tied[scored.population.nodes[tied].argmin()]
+    return float(error), int(scored.population.nodes[winner]), int(winner)
+
+
+def _describe(generation: int, scored: _Scored, parents: Selection | None) -> Generation:
+    population, valid, means = scored.population, scored.valid, scored.means
+    size, finite = len(population.codons), means[np.isfinite(means)]
+    possible_errors = scored.errors.shape[1] + 1 if scored.errors.dtype == bool else size
+    tiebreaks = (*parents.by_tiebreak, 0, 0, 0)[: len(CRITERIA)] if parents else ()
+    return Generation(
+        generation,
+        float(means.min()),
+        float(finite.mean()) if len(finite) else np.inf,
+        float(np.diff(population.genomes.start)[valid].mean()),
+        float(population.nodes[valid].mean()),
+        float(population.depth[valid].mean()),
+        size - len(valid),
+        _distinct(means) / possible_errors,
+        _distinct(population.digest[valid]) / size,
+        *((parents.by_error, *tiebreaks, parents.at_random) if parents else ()),
+    )
+
+
+def _distinct(values: np.ndarray) -> int:
+    ordered = np.sort(values)
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+
+
+def _check_room(grammar: Grammar, settings: Settings, size: int) -> None:
+    if grammar.min_depth > settings.max_depth:
+        raise CgplexError(
+            f"{grammar.source}: its shallowest tree has depth {grammar.min_depth}, "
+            f"but --max-depth is {settings.max_depth}. Raise that."
+        )
+    limit = min(MAX_LENGTH // 2, _MAX_FIRST_CODONS // size)
+    if grammar.table.min_codons > limit:
+        raise CgplexError(
+            f"{grammar.source}: even its smallest expression takes over {limit:,} codons, "
+            f"too many for a population of {size}. Give its rules shorter alternatives."
+        )
