@@ -32,4 +32,9 @@ def is_grey(image: np.ndarray) -> bool:
     """Whether the image has one channel, or three equal ones."""
     if image.shape[2] != 3:
         return image.shape[2] == 1
-    return all(np.array_equal(image[..., 0], image[..., c], equal_nan=True) for c in (1, 2))
+    # A few pixels are enough to show that most colour images are not grey.
+    return all(
+        np.array_equal(part[..., 0], part[..., c], equal_nan=image.dtype.kind == "f")
+        for part in (image[::16, ::16], image)
+        for c in (1, 2)
+    )
