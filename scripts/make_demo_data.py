@@ -57,6 +57,7 @@ def outline_coins(image: np.ndarray) -> np.ndarray:
     rough = morphology.convex_hull_object(np.isin(regions, round_ones))
     markers = np.where(ndimage.distance_transform_edt(rough) > 1.5, 2, 0)
     markers[ndimage.distance_transform_edt(~rough) > 5] = 1
+    markers[:, -2:] = 1  # The last coin nearly touches the edge.
     without_relief = np.minimum(image - background, 60)
     coins = segmentation.watershed(filters.sobel(without_relief), markers) == 2
     return ndimage.median_filter(coins, 5)

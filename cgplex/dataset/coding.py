@@ -8,7 +8,7 @@ import numpy as np
 
 from cgplex.dataset.classes import class_numbers, real_values
 from cgplex.dataset.legend import Legend
-from cgplex.dataset.marks import WHITE, Inventory, Marks, spell_value
+from cgplex.dataset.marks import COLOUR, WHITE, Inventory, Marks, spell_value
 from cgplex.dataset.model import IGNORE, Class, Task
 from cgplex.dataset.names import some
 from cgplex.errors import CgplexError
@@ -21,6 +21,13 @@ class Coding:
     classes: tuple[Class, ...] = ()
     is_binary: bool = False
     """No mask numbers its objects."""
+
+    @property
+    def background(self) -> int:
+        """The value that predictions give to background: the user's own, unless it is a colour."""
+        value = self.legend.background[0]
+        is_colour = value >= COLOUR or any(entry.name.startswith("#") for entry in self.classes)
+        return 0 if is_colour else value
 
     def labels(self, marks: Marks) -> np.ndarray:
         """A plane as `Sample.load` returns it."""
@@ -65,7 +72,7 @@ def for_full_masks(coding: Coding, stocks: Sequence[Inventory], notes: list[str]
     if not strokes or strokes != list(range(2, len(strokes) + 2)) or set(values) <= set(strokes):
         return coding
     if len(values) != len(strokes):
-        if set(values) - {1} & set(strokes) and 1 not in values:
+        if 1 not in values and set(values) & set(strokes):
             return coding
         raise CgplexError(
             f"The classes are {some(strokes)}, but the full masks hold "
@@ -74,18 +81,3 @@ def for_full_masks(coding: Coding, stocks: Sequence[Inventory], notes: list[str]
     matches = (f"{spell_value(v)} is class {s}" for v, s in zip(values, strokes, strict=True))
     notes.append(f"Values of the full masks are matched in order: {some(matches)}.")
     return replace(coding, classes=tuple(Class(value, "") for value in values))
-
-
-def are_scribbles(stocks: Sequence[Inventory], training: Sequence[Inventory]) -> bool:
-    """Whether held-out masks follow the convention of the scribbled training masks."""
-
-    def values(some_stocks: Sequence[Inventory]) -> set[int]:
-        return {value for stock in some_stocks for value in stock.values.tolist()}
-
-    def labelled(some_stocks: Sequence[Inventory]) -> float:
-        return float(np.mean([s.counts[s.values > 0].sum() / s.counts.sum() for s in some_stocks]))
-
-    held, known = values(stocks), values(training)
-    if any(stock.names for stock in stocks) or 1 not in held or not held <= known | {0}:
-        return False
-    return 0 not in held or (max(held) == max(known) and labelled(stocks) < 3 * labelled(training))

@@ -15,6 +15,9 @@ def has_soft_edges(marks: Marks) -> bool:
     drawn = marks.inventory.values > 0
     if drawn.sum() < 3:
         return False
+    values = marks.inventory.values[drawn]
+    if (np.minimum(values, np.abs(WHITE - values)) < 24).all() and (values > 200).sum() > 1:
+        return True  # The faint ringing of a binary mask that was once a JPEG.
     is_drawn = np.pad(drawn[marks.codes], 1)
     crumbs = (marks.lengths == 1) & (is_drawn[:-2] | is_drawn[2:])
     share = np.bincount(marks.codes, crumbs) / np.bincount(marks.codes)
@@ -27,17 +30,28 @@ def harden(pixels: np.ndarray, lossy: bool) -> np.ndarray | None:
 
     Returns None if the picture is not made of solid colours.
     """
-    tolerance = 16 if lossy or pixels.shape[2] == 1 else 2
     colours, codes = _distinct(pixels)
     gradient = cv2.morphologyEx(np.ascontiguousarray(pixels), cv2.MORPH_GRADIENT, _SQUARE)
-    calm = np.atleast_3d(gradient).max(axis=2) <= tolerance
+    gradient = np.atleast_3d(gradient).max(axis=2)
+    is_colour, flat = pixels.shape[2] == 3, gradient <= 2
+    ripples = lossy or flat.sum() < 0.95 * (gradient <= 32).sum()
+    tolerance = 2 if is_colour and not ripples else 16
+    # JPEG keeps colour at half the resolution, so it ripples further than grey does.
+    calm = gradient <= tolerance * (2 if is_colour else 1)
     counts = np.bincount(codes.ravel())
     levels = _levels(colours, counts, np.bincount(codes[calm], minlength=len(counts)), tolerance)
     if not 0 < len(levels) < _MAX_LEVELS:
         return None
     nearest, distance = _nearest(colours, levels)
     solid = distance <= tolerance
-    if counts[solid].sum() < 0.5 * codes.size or (len(levels) > 3 and calm.mean() < 0.5):
+    is_photograph = counts[solid].sum() < 0.5 * codes.size or (
+        len(levels) > 3 and calm.mean() < 0.5
+    )
+    # Flat areas that lie between the levels are labels of their own, not edges.
+    merged = (distance > (24 if is_colour else 10))[codes[flat]].sum()
+    if is_photograph or merged > 0.02 * counts[nearest > 0].sum():
+        return None
+    if is_colour and _misses_a_colour(colours, counts, levels):
         return None
     chosen = nearest[codes]
     if len(levels) > 2:
@@ -85,6 +99,13 @@ def _nearest(colours: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.nd
         nearest[distance < least] = number
         least = np.minimum(least, distance)
     return nearest, least
+
+
+def _misses_a_colour(colours: np.ndarray, counts: np.ndarray, levels: np.ndarray) -> bool:
+    """Whether much of the drawing is no blend of the levels, as where a class is too thin."""
+    beyond = np.maximum(colours - levels.max(axis=0), levels.min(axis=0) - colours).max(axis=1)
+    drawn = np.abs(colours - levels[0]).max(axis=1) > 64
+    return bool(counts[beyond > 96].sum() > 0.05 * counts[drawn].sum())
 
 
 def _choose_nearby(

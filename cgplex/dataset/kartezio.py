@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from cgplex.dataset.drawings import read_json
-from cgplex.dataset.names import SPLITS, stem
+from cgplex.dataset.names import SPLITS, counted, find_images, some, stem
 from cgplex.dataset.pairs import Pair, Pairing
 from cgplex.errors import CgplexError, did_you_mean
 from cgplex.tables import read_table
@@ -23,15 +22,11 @@ def pair_table(path: Path) -> Pairing:
             problems.append(f"{path}, line {line}: {error}")
     if not table.rows:
         problems.append(f"{path}: lists no images. Add a row for each.")
-    return Pairing(tuple(pairs), tuple(problems), (f"Paired as {path.name} lists them.",))
-
-
-def check_meta(path: Path) -> None:
-    """Refuse what META.json describes if it would be misread."""
-    meta = read_json(path)
-    label = meta.get("label") if isinstance(meta, dict) else None
-    if isinstance(label, dict) and label.get("type") == "csv":
-        raise CgplexError(f"{path}: its labels are tables of ellipses. Export masks or ROIs.")
+    notes = [f"The files are paired as {path.name} lists them."]
+    listed = {file for pair in pairs for file in (pair.image, pair.annotation)}
+    if unlisted := [image.name for image in find_images(path.parent) if image not in listed]:
+        notes.append(f"Left out {counted(len(unlisted), 'unlisted image')}: {some(unlisted)}.")
+    return Pairing(tuple(pairs), tuple(problems), tuple(notes))
 
 
 def _pair(folder: Path, image: str, label: str, split: str) -> Pair:

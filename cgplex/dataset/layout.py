@@ -85,7 +85,7 @@ def _entry(path: Path, folders: tuple[str, ...], role: Role | None) -> Entry:
         if role == "mask" and its_role == "image":
             its_role = None
         if not its_role and not its_split:
-            place.append(names.stem(Path(folder + ".x")))
+            place.append(names.plain(folder))
         role, split = its_role or role, its_split or split
         words += names.other_words(folder)
     return Entry(path, names.stem(path), role, split, tuple(place), tuple(words))
@@ -94,14 +94,14 @@ def _entry(path: Path, folders: tuple[str, ...], role: Role | None) -> Entry:
 def _sorted(entries: list[Entry]) -> Layout:
     layout = Layout([], [], [])
     masked = {entry.stem for entry in entries if entry.role == "mask"}
-    plain = {entry.stem for entry in entries if entry.role != "mask"}
+    unmasked = {entry.stem for entry in entries if entry.role != "mask"}
     for entry in entries:
         if not _is_data(entry.path) or set(entry.words) & set(_BY_PRODUCTS):
             layout.others.append(entry.path)
             continue
         bare = names.without_mask_word(entry.stem)
         # images/cell_seg.png is an image after all if masks/cell_seg.png annotates it.
-        is_own_name = entry.role == "image" and entry.stem in masked and bare not in plain
+        is_own_name = entry.role == "image" and entry.stem in masked and bare not in unmasked
         is_mask = entry.role == "mask" or (bare != entry.stem and not is_own_name)
         is_image = names.is_image(entry.path) and not is_mask
         (layout.images if is_image else layout.annotations).append(entry)

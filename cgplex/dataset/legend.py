@@ -1,17 +1,20 @@
 """Which of the user's values are background, which are ignored and which are foreground."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cgplex.dataset.marks import COLOUR, WHITE, Inventory, parse_value, spell_value
+from cgplex.dataset.marks import COLOUR, WHITE, Inventory, parse_value, shade_distance, spell_value
 from cgplex.dataset.model import IGNORE
 from cgplex.dataset.names import some
 from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError, did_you_mean
 
 BINARY_VALUES = frozenset((1, WHITE, 65535))
+_SAME_SHADE = 32
+_MOST_SHADES = 256
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,12 @@ class Legend:
     kept: tuple[int, ...] | None = None
     """The values that --label picks."""
     names: dict[int, str] = field(default_factory=dict)
+    shades: tuple[int, ...] = ()
+    """The values that approximate ones are taken for."""
 
     def values(self, stock: Inventory) -> np.ndarray:
+        if stock.approximate:
+            return np.array([_shade(value, self.shades) for value in stock.values.tolist()])
         return stock.colours if self.by_colour and stock.colours is not None else stock.values
 
     def roles(self, stock: Inventory) -> np.ndarray:
@@ -45,9 +52,16 @@ class Legend:
 
 
 def make_legend(
-    stocks: Sequence[Inventory], options: ReadOptions, names: dict[int, str], notes: list[str]
+    stocks: Sequence[Inventory],
+    options: ReadOptions,
+    names: dict[int, str],
+    notes: list[str],
+    shades: Sequence[int] = (),
 ) -> Legend:
-    """Decide from the masks that may steer a run, and add to `notes` what was decided."""
+    """Decide from these masks, and add to `notes` what was decided.
+
+    `shades` are values that are known to be meant, such as a trained model's classes.
+    """
     masks = [stock for stock in stocks if stock.names is None]
     if options.scribbles and len(masks) < len(stocks):
         raise CgplexError("--scribbles reads mask images, but these annotations are outlines.")
@@ -60,6 +74,7 @@ def make_legend(
         ignored=_values(options.ignore, names),
         kept=_values(options.label, names) if options.label else None,
         names=names,
+        shades=_shades(masks, [*shades, *_values(given, names)]),
     )
     if not (by_colour or options.ignore) and _has_void(palettes):
         legend = replace(legend, ignored=(WHITE,))
@@ -94,6 +109,24 @@ def _values(given: Iterable[str], names: dict[int, str]) -> tuple[int, ...]:
     return tuple(value for value in values if value is not None)
 
 
+def _shades(masks: Sequence[Inventory], known: Sequence[int]) -> tuple[int, ...]:
+    """One value for each group of close ones, since each JPEG shifts a colour in its own way."""
+    areas = Counter[int]()
+    for stock in masks:
+        if stock.approximate:
+            areas.update(dict(zip(stock.values.tolist(), stock.counts.tolist(), strict=True)))
+    shades = [value for value in known if 0 <= value <= WHITE or value >= COLOUR]
+    for value, _ in areas.most_common(_MOST_SHADES):
+        if _shade(value, shades) not in shades:
+            shades.append(value)
+    return tuple(shades)
+
+
+def _shade(value: int, shades: Sequence[int]) -> int:
+    nearest = min(shades, key=lambda shade: shade_distance(shade, value), default=value)
+    return nearest if shade_distance(nearest, value) <= _SAME_SHADE else value
+
+
 def _palettes_only_list_colours(palettes: Sequence[Inventory]) -> bool:
     """Whether the indices are an accident of saving, as after a PNG optimiser or in a GIF."""
     shown = {
@@ -103,7 +136,7 @@ def _palettes_only_list_colours(palettes: Sequence[Inventory]) -> bool:
         for index, colour in zip(stock.values, stock.colours, strict=True)
     }
     colours, indices = {colour for _, colour in shown}, {index for index, _ in shown}
-    if not shown or any(len(set(s.colours)) < len(s.values) for s in palettes):  # type: ignore[arg-type]
+    if any(s.colours is not None and len(set(s.colours)) < len(s.values) for s in palettes):
         return False
     zero = {colour for index, colour in shown if index == 0}
     if len(zero) == 1 and zero != {0}:

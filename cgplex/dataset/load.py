@@ -5,15 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from cgplex.dataset.annotations import open_annotation
 from cgplex.dataset.arrays import pair_arrays
-from cgplex.dataset.classes import find_classes, value_names
-from cgplex.dataset.coding import Coding, are_scribbles, for_full_masks
-from cgplex.dataset.legend import Legend, check_names, make_legend
-from cgplex.dataset.marks import COLOUR, Inventory, Marks
-from cgplex.dataset.model import Class, Dataset, Task
+from cgplex.dataset.classes import value_names
+from cgplex.dataset.decide import decide, steering
+from cgplex.dataset.model import Class, Dataset
 from cgplex.dataset.names import counted, printable, some
 from cgplex.dataset.notes import file_notes, hints, leaks
 from cgplex.dataset.options import ReadOptions
@@ -21,7 +18,6 @@ from cgplex.dataset.pairing import pair_folder
 from cgplex.dataset.pairs import Pairing
 from cgplex.dataset.samples import make_samples
 from cgplex.dataset.survey import Surveyed, axes_from_mask, survey
-from cgplex.dataset.task import choose_task
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.workers import Workers, one_opencv_thread
@@ -86,24 +82,21 @@ def _load(
                 surveyed.append(result)
             else:
                 problems += result
-        deciding = [item for item in surveyed if item.pair.split != "test"] or surveyed
+        deciding = steering(surveyed, options)
         channels, mixes_grey = _channels(surveyed, deciding, problems)
         _refuse(problems)
-        codings = _codings(surveyed, deciding, options, names, classes, notes)
+        codings = decide(surveyed, options, names, classes, notes)
         made = workers.map(partial(make_samples, options, channels, codings), surveyed)
         samples = [sample for planes in made for sample in planes]
-    coding = codings[deciding[0].pair.split]
-    steering = [sample for sample in samples if sample.split != "test"] or samples
-    notes += [*file_notes(surveyed, codings), *hints(deciding, steering, coding, options)]
+    coding = codings["train"]
+    notes += [*file_notes(surveyed, codings), *hints(deciding, samples, coding, options)]
     if mixes_grey:
         notes.append("Grey images lie among colour ones, and are read as three equal channels.")
-    background = coding.legend.background[0]
-    is_numbered = background >= COLOUR or any(c.name.startswith("#") for c in coding.classes)
     return Dataset(
         coding.task,
         tuple(samples),
         tuple(classes or coding.classes),
-        background=0 if is_numbered else background,
+        background=coding.background,
         mixes_grey=mixes_grey,
         notes=tuple(map(printable, (*notes, *leaks(samples)))),
         options=replace(options, task=coding.task),
@@ -134,76 +127,3 @@ def _channels(
                 f"{channels}. Remove it, or pick channels that all have with --channels."
             )
     return channels, mixes_grey
-
-
-def _stocks(surveyed: Sequence[Surveyed], split: str | None = None) -> list[Inventory]:
-    chosen = (item for item in surveyed if split in (None, item.pair.split))
-    return [plane.stock for item in chosen for plane in item.planes]
-
-
-def _codings(
-    surveyed: Sequence[Surveyed],
-    deciding: Sequence[Surveyed],
-    options: ReadOptions,
-    names: dict[int, str],
-    classes: Sequence[Class] | None,
-    notes: list[str],
-) -> dict[str, Coding]:
-    """How each split's values become labels."""
-    if options.scribbles:  # Validation masks, too, may be full ones.
-        deciding = [item for item in deciding if item.pair.split == "train"] or deciding
-    stocks = _stocks(deciding)
-    legend = make_legend(stocks, options, names, notes)
-    if options.task == "auto" or classes is None:
-        check_names(options, legend, _stocks(surveyed), set().union(*(s.classes for s in surveyed)))
-    task = "multiclass" if classes else _task(deciding, legend, options, notes)
-    is_binary = all(len(legend.foreground(stock)) <= 1 for stock in stocks)
-    coding = Coding(task, legend, is_binary=is_binary)
-    if classes:
-        coding = for_full_masks(replace(coding, classes=tuple(classes)), stocks, notes)
-        _require_known_classes(coding, stocks, classes)
-    elif task == "multiclass":
-        coding = replace(coding, classes=find_classes(stocks, legend))
-    codings = dict.fromkeys(_SPLITS, coding)
-    for split in _SPLITS[1:]:
-        if options.scribbles and (held := _stocks(surveyed, split)):
-            if are_scribbles(held, stocks):
-                notes.append(f"The {split} masks are read as scribbles too.")
-                continue
-            notes.append(f"The {split} masks are read as full masks, in which 0 is background.")
-            full = make_legend(held, replace(options, scribbles=False), names, notes)
-            codings[split] = for_full_masks(replace(coding, legend=full), held, notes)
-    return codings
-
-
-def _task(
-    deciding: Sequence[Surveyed], legend: Legend, options: ReadOptions, notes: list[str]
-) -> Task:
-    if options.task != "auto":
-        return cast(Task, options.task)
-    planes = [(item, plane.index) for item in deciding for plane in item.planes]
-
-    def read(number: int) -> Marks:
-        item, index = planes[number]
-        with open_annotation(item.pair, item.header, options) as annotation:
-            return annotation.marks(index)
-
-    if options.scribbles:
-        count = len(find_classes(_stocks(deciding), legend))
-        task: Task = "multiclass" if count > 1 else "semantic"
-        reason = f"the strokes mark {'several classes' if count > 1 else 'one class'}"
-    else:
-        task, reason = choose_task(_stocks(deciding), legend, read)
-    notes.insert(0, f"The task is {task}, because {reason}.")
-    return task
-
-
-def _require_known_classes(
-    coding: Coding, stocks: Sequence[Inventory], classes: Sequence[Class]
-) -> None:
-    unknown = {name for stock in stocks for name in coding.unknown(stock)}
-    if unknown and not any((coding.table(stock) > 0).any() for stock in stocks):
-        raise CgplexError(
-            f"The annotations hold {some(sorted(unknown))}, but the model's classes are "
-            f"{some(entry.name for entry in classes)}. Label them as the training images were."
-        )

@@ -21,6 +21,8 @@ class Inventory:
     counts: np.ndarray
     colours: np.ndarray | None = None
     """What each value looks like, where it is an index into a palette."""
+    approximate: bool = False
+    """The values were recovered from a JPEG, and may be a little off."""
     names: tuple[str, ...] | None = None
     """The class of each value, where the values number separate objects."""
     by_class: bool = False
@@ -64,6 +66,12 @@ def colour_values(rgb: np.ndarray) -> np.ndarray:
     """The values that stand for (..., 3) colours."""
     red, green, blue = np.moveaxis(rgb, -1, 0).astype(np.int64)
     return np.where((red == green) & (red == blue), red, COLOUR | red << 16 | green << 8 | blue)
+
+
+def shade_distance(first: int, second: int) -> int:
+    """The largest difference in red, green or blue between two colours or grey levels."""
+    one, other = (bytes.fromhex(spell_value(v, as_colour=True)[1:]) for v in (first, second))
+    return max(abs(a - b) for a, b in zip(one, other, strict=True))
 
 
 def parse_value(text: str) -> int | None:

@@ -71,16 +71,18 @@ def _from_pixels(source: Source, pixels: np.ndarray, remarks: Counter[str]) -> M
     can_blend = pixels.dtype == np.uint8 or (values[0] >= 0 and values[-1] in (WHITE, 65535))
     if source.lossy and 0 < values[-1] < 32:
         raise CgplexError(f"{source.name}: JPEG has garbled its small labels. Export it as PNG.")
-    if not ((source.lossy and len(values) > 2) or (can_blend and has_soft_edges(marks))):
+    if not ((source.lossy and values.any()) or (can_blend and has_soft_edges(marks))):
         return marks
     hard = harden(_as_bytes(pixels), source.lossy)
     if hard is None or (values[-1] > 0 and not hard.any()):
         raise CgplexError(
             f"{source.name}: has {len(values):,} values that blend into each other, like a "
-            "photograph or a resized label image. Export the mask again, without smoothing."
+            "photograph or a resized label image. Export the mask as PNG, without smoothing."
         )
     remarks[_SOFT] += 1
-    return _marks(hard)
+    marks = _marks(hard)
+    remarks["Labels of similar shade may have merged"] += len(marks.inventory.values) > 4
+    return replace(marks, inventory=replace(marks.inventory, approximate=source.lossy))
 
 
 def _marks(pixels: np.ndarray) -> Marks:

@@ -84,7 +84,11 @@ def is_named_as_mask(path: Path) -> bool:
 
 def stem(path: Path) -> str:
     """A file's name without extensions such as .ome.tif, with accents spelled one way."""
-    return _EXTENSION.sub("", unicodedata.normalize("NFC", path.stem))
+    return plain(path.stem)
+
+
+def plain(name: str) -> str:
+    return _EXTENSION.sub("", unicodedata.normalize("NFC", name))
 
 
 def without_mask_word(name: str) -> str:
@@ -111,8 +115,8 @@ def split_named(name: str) -> Split | None:
 
 
 def other_words(name: str) -> tuple[str, ...]:
-    """The words of a folder's name that do not tell its role."""
-    return tuple(word for word in _words(name) if not folder_role(word))
+    """The words of a folder's name that tell neither its role nor its split."""
+    return tuple(word for word in _words(name) if not (folder_role(word) or word in SPLITS))
 
 
 def some(names: Iterable[object], limit: int = 10) -> str:
@@ -132,5 +136,6 @@ def counted(count: int, noun: str) -> str:
 
 
 def _words(name: str) -> list[str]:
+    name = unicodedata.normalize("NFC", name)
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|(?<=[A-Z]{3})(?=[A-Z][a-z]{3})", " ", name)
     return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())

@@ -26,25 +26,35 @@ _MAX_HINTS = 20
 def pair_folder(folder: Path | None, options: ReadOptions) -> Pairing:
     """Pair a folder's files by Kartezio's table if it has one, and otherwise by name."""
     pairing = _by_table(folder) if folder and not (options.images or options.masks) else None
-    pairing = pairing or _Matcher(sort_files(folder, options), folder).pairing()
+    pairing = pairing or _by_name(sort_files(folder, options), folder)
     return replace(pairing, pairs=tuple(_with_distinct_names(pairing.pairs)))
 
 
 def _by_table(folder: Path) -> Pairing | None:
-    files = {path.name.casefold(): path for path in folder.glob("*.*")}
+    files = {path.name.casefold(): path for path in folder.glob("*")}
     if "dataset.csv" not in files:
         return None
-    from cgplex.dataset.kartezio import check_meta, pair_table
+    from cgplex.dataset.kartezio import pair_table
 
-    if "meta.json" in files:
-        check_meta(files["meta.json"])
     try:
         return pair_table(files["dataset.csv"])
     except CgplexError:
-        # Without META.json, a table of other columns beside a masks folder is only a note.
-        if "meta.json" in files or not any(names.folder_role(p.name) for p in folder.iterdir()):
+        # Without META.json, a table of other columns beside the usual folders is only a note.
+        if "meta.json" in files or not any(map(names.folder_role, files)):
             raise
         return None
+
+
+def _by_name(layout: Layout, folder: Path | None) -> Pairing:
+    pairing = _Matcher(layout, folder).pairing()
+    if pairing.pairs:
+        return pairing
+    # Folders with unusual names, such as brightfield/ and masks/: let the files' names decide.
+    images, annotations = (
+        [replace(entry, place=()) for entry in entries]
+        for entries in (layout.images, layout.annotations)
+    )
+    return _Matcher(Layout(images, annotations, layout.others), folder).pairing()
 
 
 def _with_distinct_names(pairs: Sequence[Pair]) -> Iterator[Pair]:
@@ -67,6 +77,8 @@ class _Matcher:
         self.by_stem = self._index(lambda image: image.stem)
         self.by_loose_stem = self._index(lambda image: names.loose(image.stem))
         self.by_place = self._index(lambda image: image.place)
+        self.image_words = {i.words for i in layout.images if i.words and i.role == "image"}
+        self.files_in = Counter(e.path.parent for e in (*layout.images, *layout.annotations))
         self.claims: dict[Entry, list[tuple[Entry, Annotation]]] = defaultdict(list)
         self.objects: dict[Entry, list[Entry]] = defaultdict(list)
         self.problems: list[str] = []
@@ -101,17 +113,31 @@ class _Matcher:
                 stems.append(names.stem(Path(PureWindowsPath(str(document.get("imagePath"))).name)))
             elif not is_geojson(document) and not (entry.role == "mask" and self._named(stems)):
                 return None
+        self._add_file(entry, stems)
+        return None
+
+    def _add_file(self, entry: Entry, stems: list[str]) -> None:
         near = self.by_place.get(entry.place, [])
-        for images in (*self._named(stems), near if len(near) == 1 and not stems[1] else []):
-            if found := [i for i in images if i.place == entry.place and _same_split(i, entry)]:
-                return self._claim(entry, entry.path, found)
-        if image := self._owner_of_object(entry):
-            self.objects[image].append(entry)
+        # A bare RoiSet.zip or mask.png belongs to the only image there is.
+        groups = (*self._named(stems), near if len(near) == 1 and not stems[1] else [])
+        fitting = ([image for image in images if self._fits(image, entry)] for images in groups)
+        namesakes, owner = next(filter(None, fitting), []), self._owner_of_object(entry)
+        if owner and (
+            not namesakes
+            or self.files_in[entry.path.parent] > self.files_in[namesakes[0].path.parent]
+        ):
+            self.objects[owner].append(entry)
+        elif namesakes:
+            self._claim(entry, entry.path, namesakes)
         elif self._belongs_to_another_set(entry, stems):
             self.elsewhere.append(entry.path.parent)
         else:
             self._orphan(entry.path, stems[1])
-        return None
+
+    def _fits(self, image: Entry, entry: Entry) -> bool:
+        """Whether the two lie in folders that go together, as plate2_images and plate2_masks."""
+        is_twin = image.words == entry.words or entry.words not in self.image_words
+        return image.place == entry.place and is_twin and _same_split(image, entry)
 
     def _named(self, stems: list[str]) -> list[list[Entry]]:
         """The images that go by one of these names, the closest spelling first."""
@@ -146,19 +172,22 @@ class _Matcher:
 
     def _owner_of_object(self, entry: Entry) -> Entry | None:
         """The image of masks/NAME/*, or of NAME/masks/* beside NAME/images/NAME.png."""
-        folder = entry.path.parent
+        folder, home = entry.path.parent, entry.path.absolute().parent.parent
+        name = names.plain(folder.name)
         owners = [
             image
-            for images in self._named([names.without_mask_word(folder.name), folder.name])[:1]
-            for image in images
-            if image.place in (entry.place, entry.place[:-1]) and _same_split(image, entry)
+            for image in self.by_stem.get(name)
+            or self.by_stem.get(names.without_mask_word(name), [])
+            if image.path.parent != folder
+            and image.place in (entry.place, entry.place[:-1])
+            and _same_split(image, entry)
         ]
-        if not owners and names.folder_role(folder.name) == "mask":
-            home = folder.parent
+        if not owners and names.folder_role(name) == "mask":
             owners = [
                 image
-                for image in self.by_stem.get(names.stem(Path(home.absolute().name + ".x")), [])
-                if home in image.path.parents[:2]
+                for image in self.by_stem.get(names.plain(home.name), [])
+                if home in image.path.absolute().parents[:2]
+                and self.files_in[image.path.parent] == 1
             ]
         return owners[0] if len(owners) == 1 else None
 

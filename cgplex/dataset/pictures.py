@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any, BinaryIO
 
 import numpy as np
+from PIL.Image import DecompressionBombError
 
 from cgplex.dataset.source import Header, Source, upright_size
 from cgplex.errors import CgplexError
@@ -26,9 +27,11 @@ def picture_source(name: str, file: BinaryIO) -> Source:
     if kind is None:
         cause = "is not a PNG, JPEG, TIFF, BMP, GIF or WebP image" if start else "is empty"
         raise CgplexError(f"{name}: {cause}. Export it again, as TIFF or PNG.")
-    picture = _open(kind, file)
+    try:
+        picture = _open(kind, file)
+    except DecompressionBombError as error:  # WebP's decoder applies Pillow's limit itself.
+        raise CgplexError(f"{name}: is too large for this format. Save it as TIFF.") from error
     frames = getattr(picture, "n_frames", 1)
-    # Pillow cuts 16-bit PNGs to 8 bits unless they are plain grey.
     deep = kind == "Png" and start[24] == 16
     indexed = picture.mode == "P" and frames == 1
     mode = picture.mode
@@ -36,13 +39,14 @@ def picture_source(name: str, file: BinaryIO) -> Source:
         mode = "RGB"
 
     def decode(index: int) -> np.ndarray:
-        if kind == "Png" and index == 0:
-            _open(kind, file).verify()  # Decoding alone does not look at the checksums.
-        if deep and mode != "I;16":
+        if kind == "Png" and start[24] >= 8 and frames == 1 and not indexed:
+            # Pillow is slower, and cuts 16-bit colour to 8 bits.
             from imagecodecs import png_decode
 
             file.seek(0)
             return np.atleast_3d(png_decode(file.read()))[..., :channels]
+        if kind == "Png" and index == 0:
+            _open(kind, file).verify()  # Pillow's decoding does not look at the checksums.
         picture.seek(index)
         return np.atleast_3d(picture if picture.mode == mode else picture.convert(mode))
 

@@ -1,40 +1,58 @@
 """Making samples of surveyed pairs."""
 
 import hashlib
+import zlib
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
 
 from cgplex.dataset.annotations import open_annotation
 from cgplex.dataset.coding import Coding
+from cgplex.dataset.decoding import decoding
 from cgplex.dataset.images import image_axes, open_image, read_plane
 from cgplex.dataset.marks import runs
 from cgplex.dataset.model import Sample, Task
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairs import Pair
-from cgplex.dataset.source import Header
+from cgplex.dataset.source import Header, Source
 from cgplex.dataset.survey import Surveyed
 
 
 @dataclass(frozen=True)
 class _Loader:
-    """Reads one plane from disk. It is small, so that it can be sent to workers."""
+    """Reads one plane. It is small, so that it can be sent to workers."""
 
     pair: Pair
-    index: int
-    channels: int
+    header: Header
     options: ReadOptions
     coding: Coding
+    channels: int
+    index: int
+    source: Source | None
+    packed_labels: bytes | None
+    """Kept for the planes of a stack, whose annotation would have to be searched each time."""
 
     def __call__(self) -> tuple[np.ndarray, np.ndarray]:
-        with open_image(self.pair.image, image_axes(self.options)) as source:
-            pixels = read_plane(source, self.index, self.options)
-        with open_annotation(self.pair, source.header, self.options) as annotation:
-            labels = self.coding.labels(annotation.marks(self.index))
+        pixels = self._pixels()
         if pixels.shape[2] != self.channels:  # Grey, stored once or three times.
             pixels = np.repeat(pixels[..., :1], self.channels, axis=2)
-        return pixels, labels
+        return pixels, self._labels()
+
+    def _pixels(self) -> np.ndarray:
+        if self.source:
+            with decoding(self.source.name, "an image"):
+                return read_plane(self.source, self.index, self.options)
+        with open_image(self.pair.image, image_axes(self.options)) as source:
+            return read_plane(source, self.index, self.options)
+
+    def _labels(self) -> np.ndarray:
+        if self.packed_labels:
+            labels = np.frombuffer(bytearray(zlib.decompress(self.packed_labels)), np.int32)
+            return labels.reshape(self.header.height, self.header.width)
+        with open_annotation(self.pair, self.header, self.options) as annotation:
+            return self.coding.labels(annotation.marks(self.index))
 
 
 def make_samples(
@@ -42,11 +60,13 @@ def make_samples(
 ) -> list[Sample]:
     """A sample for each annotated plane. Only the annotation is read again."""
     pair, header, coding = surveyed.pair, surveyed.header, codings[surveyed.pair.split]
+    loader = partial(_Loader, pair, header, options, coding, channels)
     samples = []
     with open_annotation(pair, header, options) as annotation:
         for plane in surveyed.planes:
             labels = coding.labels(annotation.marks(plane.index))
             where = "" if options.project else _plane_name(header, plane.index)
+            packed = zlib.compress(labels.data, 1) if where else None
             samples.append(
                 Sample(
                     pair.name + where,
@@ -57,7 +77,7 @@ def make_samples(
                     foreground_pixels=int(np.count_nonzero(labels > 0)),
                     objects=_count_objects(labels, coding.task),
                     digest=_digest(plane.digest, labels, coding.task),
-                    load=_Loader(pair, plane.index, channels, options, coding),
+                    load=loader(plane.index, plane.source, packed),
                     dtype=plane.dtype,
                     value_range=plane.value_range,
                     image=str(pair.image),

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -48,6 +49,8 @@ class Source:
     header: Header
     decode: Callable[[int], np.ndarray]
     """A plane's number -> (height, width, channels), as stored."""
+    locate: Callable[[int], Callable[[], np.ndarray]] | None = None
+    """The same in two steps. The second can be pickled, and needs no open file."""
     palette: np.ndarray | None = None
     """(entries, 3) uint8 colours, where the samples are indices."""
     alpha: bool | None = False
@@ -69,6 +72,12 @@ class Source:
             raise ValueError("its pixels do not have the size that its header states")
         return pixels
 
+    def detached(self, index: int) -> "Source | None":
+        """A source of this plane alone, which reads it without searching the stack again."""
+        if self.locate is None:
+            return None
+        return replace(self, decode=partial(_only_plane, self.locate(index)), locate=None)
+
     def check_size(self, planes: int) -> None:
         """Refuse, from the header alone, to decode more than the limits allow."""
         _, height, width, channels = self.header.shape
@@ -83,6 +92,10 @@ class Source:
                 f"{self.name}: would take {size >> 30:,} GB of memory; the limit is "
                 f"{MAX_IMAGE_BYTES >> 30} GB. Split it into smaller files."
             )
+
+
+def _only_plane(read: Callable[[], np.ndarray], _: int) -> np.ndarray:
+    return read()
 
 
 def upright_size(height: int, width: int, orientation: int) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from cgplex.dataset.images import image_axes, open_image, read_plane
 from cgplex.dataset.marks import Inventory
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairs import Pair
-from cgplex.dataset.source import Header
+from cgplex.dataset.source import Header, Source
 from cgplex.errors import CgplexError
 
 _MOST_UNNAMED_CHANNELS = 8
@@ -28,6 +28,8 @@ class Plane:
     value_range: tuple[float, float]
     digest: bytes
     stock: Inventory
+    source: Source | None
+    """For a plane of a stack, the short way to it."""
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,12 @@ def survey(options: ReadOptions, pair: Pair) -> Surveyed | list[str]:
             except CgplexError as error:
                 problems.append(str(error))
             seen = [_look(read_plane(source, at, options)) for at in range(count)]
+            ways = [source.detached(at) if count > 1 else None for at in range(count)]
     except CgplexError as error:
         problems.insert(0, str(error))
     if problems:
         return problems
-    planes = tuple(Plane(at, *seen[at], stock) for at, stock in stocks.items())
+    planes = tuple(Plane(at, *seen[at], stock, ways[at]) for at, stock in stocks.items())
     return Surveyed(pair, header, planes, +annotation.remarks, annotation.classes)
 
 

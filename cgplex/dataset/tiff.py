@@ -10,6 +10,7 @@ import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile
 
 from cgplex.dataset.source import Header, Source, upright_size
+from cgplex.dataset.tiff_planes import StoredPlane, locate_plane
 from cgplex.errors import CgplexError
 
 # tifffile logs these and carries on, with planes left out or filled with zeros.
@@ -44,12 +45,11 @@ def tiff_source(path: Path, tiff: TiffFile, axes: str | None, logged: list[str])
     if not math.prod(shape):
         raise ValueError("it holds no pixels")
 
-    def decode(index: int) -> np.ndarray:
+    def locate(index: int) -> StoredPlane:
         where = [slice(None)] * len(shape)
         for axis, at in zip(stack, np.unravel_index(index, stack_shape), strict=True):
             where[axis] = slice(at, at + 1)
-        pixels = _read(parts, shape, where).transpose(order).reshape(height, width, -1)
-        return _from_cmyk(pixels) if page.photometric == PHOTOMETRIC.SEPARATED else pixels
+        return locate_plane(parts, where, order, (height, width))
 
     orientation = page.tags.valueof("Orientation", 1)
     orientation = int(orientation) if orientation in range(1, 9) else 1
@@ -70,7 +70,8 @@ def tiff_source(path: Path, tiff: TiffFile, axes: str | None, logged: list[str])
     return Source(
         str(path),
         header,
-        decode,
+        lambda index: locate(index).read(),
+        locate=lambda index: locate(index).read,
         palette=_palette(page) if header.channels == 1 else None,
         alpha=_alpha(series, named),
         imagej=tiff.is_imagej,
@@ -129,41 +130,6 @@ def _name_axes(shape: tuple[int, ...], stated: str, given: str | None) -> tuple[
     if shape[-3] <= 4 and stated[-3] in "QI":
         return stated[:-3] + "CYX", unnamed
     return stated, unnamed
-
-
-def _read(parts: list[Any], shape: tuple[int, ...], where: list[slice]) -> np.ndarray:
-    """`array[where]`, decoding only the pages that hold it."""
-    if len(parts) > 1:
-        return np.stack([_read([part], shape[1:], where[1:]) for part in parts[where[0]]])
-    series = parts[0]
-    if series.dataoffset is not None:  # ImageJ lists only the first page of a large stack.
-        stored = series.dtype.newbyteorder(series.parent.byteorder)
-        mapped = np.memmap(series.parent.filehandle.path, stored, "r", series.dataoffset, shape)
-        return np.array(mapped[tuple(where)])
-    page_size = series.keyframe.size
-    split = next((i for i in range(len(shape)) if math.prod(shape[i:]) == page_size), 0)
-    numbers = np.arange(math.prod(shape[:split])).reshape(shape[:split])[tuple(where[:split])]
-    pages = [_decode(series[int(number)]) for number in numbers.flat]
-    pixels = pages[0] if len(pages) == 1 else np.stack(pages)
-    return pixels.reshape(numbers.shape + shape[split:])[
-        (slice(None),) * split + tuple(where[split:])
-    ]
-
-
-def _decode(page: Any) -> np.ndarray:
-    if page is None:
-        raise ValueError("a plane is missing")
-    ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
-    if max(ends) > page.parent.filehandle.size:
-        raise ValueError("it ends before its pixels do")
-    if len(page.dataoffsets) < math.prod(page.keyframe.chunked):
-        raise ValueError("some of its strips or tiles are missing")
-    return page.asarray(maxworkers=1)
-
-
-def _from_cmyk(inks: np.ndarray) -> np.ndarray:
-    paper = 255 - inks.astype(np.uint16)
-    return (paper[..., :3] * paper[..., 3:4] // 255).astype(np.uint8)
 
 
 def _palette(page: Any) -> np.ndarray | None:

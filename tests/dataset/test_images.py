@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tifffile
 from numpy.testing import assert_array_equal
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from cgplex.dataset.images import find_images, read_header, read_image, select_channels
 from cgplex.errors import CgplexError
@@ -51,6 +51,15 @@ def test_16_bit_png_keeps_its_low_bits(folder, stored, kept):
     path = folder.put("a.png", bytes(imagecodecs.png_encode(image.squeeze())))
     assert_array_equal(plane(path), image[..., :kept])
     assert read_header(path).shape == (1, 9, 11, stored)
+
+
+def test_png_transparency_keys_and_gamma_change_no_value(folder, grey, rgb):
+    gamma = PngImagePlugin.PngInfo()
+    gamma.add(b"gAMA", struct.pack(">I", 100_000))
+    assert_array_equal(
+        plane(folder.put("a.png", grey, transparency=7, pnginfo=gamma))[..., 0], grey
+    )
+    assert_array_equal(plane(folder.put("b.png", rgb, transparency=(1, 2, 3))), rgb)
 
 
 def test_format_goes_by_content(folder, grey):
@@ -176,8 +185,10 @@ def test_the_pixel_limit_is_applied_from_the_header(folder):
 
 def test_pillow_s_own_limit_does_not_apply(folder, grey, monkeypatch):
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
-    for name in ("a.png", "a.jpg", "a.bmp", "a.gif", "a.webp", "a.tif"):
+    for name in ("a.png", "a.jpg", "a.bmp", "a.gif", "a.tif"):
         assert plane(folder.put(name, grey)).shape[:2] == grey.shape
+    with pytest.raises(CgplexError, match="Save it as TIFF"):
+        plane(folder.put("a.webp", grey))
 
 
 @pytest.mark.parametrize("kept", [0.3, 0.6, 0.9])
@@ -200,7 +211,7 @@ def test_find_images_skips_masks_and_clutter(folder):
 def test_reading_a_png_loads_no_heavy_library(folder, grey):
     script = (
         "import sys; from cgplex.dataset.images import read_image; read_image(sys.argv[1]);"
-        "print({'tifffile', 'imagecodecs', 'scipy', 'numba', 'roifile'} & set(sys.modules))"
+        "print({'tifffile', 'skimage', 'scipy', 'numba', 'roifile'} & set(sys.modules))"
     )
     path = folder.put("a.png", grey)
     assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "set()\n"

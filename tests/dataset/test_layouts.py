@@ -129,6 +129,14 @@ def test_a_mask_is_not_paired_across_splits_or_with_a_stranger(folder, grey, bin
     assert folder.refusal().count("has no image") == 2
 
 
+def test_a_mask_is_not_paired_across_plates(folder, grey, binary):
+    for name in ("plate1_images/a", "plate2_images/b"):
+        folder.put(f"{name}.png", grey)
+    for name in ("plate2_masks/a", "plate2_masks/b"):
+        folder.put(f"{name}.png", binary)
+    assert "plate2_masks/a.png: has no image" in folder.refusal()
+
+
 def test_folders_with_nothing_to_learn(folder, grey, binary):
     assert "does not exist" in folder.refusal()
     folder.put("a.czi", b"")
@@ -180,7 +188,9 @@ def test_grey_saved_as_rgb_collapses_unless_colour_is_present(folder, grey, rgb,
 
 
 @pytest.mark.parametrize("planes", [2, 3, 4, 12])
-@pytest.mark.parametrize("how", [{}, {"imagej": True, "metadata": {"axes": "ZYX"}}])
+@pytest.mark.parametrize(
+    "how", [{}, {"compression": "zlib"}, {"imagej": True, "metadata": {"axes": "ZYX"}}]
+)
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_stacks_are_read_plane_by_plane(folder, grey, binary, planes, how):
     images, masks = (np.stack([np.roll(a, n) for n in range(planes)]) for a in (grey, binary))

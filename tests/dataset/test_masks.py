@@ -6,7 +6,7 @@ from PIL import Image
 
 from cgplex.dataset.model import IGNORE, Class
 
-COLOURS = np.array([(0, 0, 0), (0, 0, 200), (0, 200, 0), (200, 0, 0)], np.uint8)
+COLOURS = np.array([(0, 0, 0), (0, 120, 200), (0, 200, 0), (200, 0, 0)], np.uint8)
 
 
 def indexed(indices, colours):
@@ -72,7 +72,7 @@ def test_colours_as_objects_and_as_classes(folder, objects, cell):
     assert_array_equal(folder.labels(), objects)
     assert_array_equal(folder.labels(label="#00c800"), objects == 2)
     folder.put_masks(*[np.where(cell[..., None], COLOURS[cell], np.uint8(255))] * 2)
-    assert folder.load().classes == (Class(1, "#0000c8"), Class(2, "#00c800"))
+    assert folder.load().classes == (Class(1, "#0078c8"), Class(2, "#00c800"))
     assert_array_equal(folder.labels(), cell)
 
 
@@ -136,6 +136,7 @@ def test_soft_class_maps_grow_no_false_rings(folder, cell, levels, suffix):
 
 
 def test_jpeg_classes_agree_between_files(folder, cell):
+    cell = cell.repeat(2, axis=0).repeat(2, axis=1)
     for number, quality in enumerate((40, 60, 80, 95)):
         folder.put(f"images/{number}.png", cell)
         folder.put(f"masks/{number}.jpg", COLOURS[cell], quality=quality)

@@ -166,13 +166,13 @@ def feature(name, kind, coordinates):
 @pytest.mark.parametrize("wrap", [list, lambda it: {"type": "FeatureCollection", "features": it}])
 def test_geojson_with_holes_and_classes(folder, wrap):
     features = [
-        feature("Tumor", "MultiPolygon", [[corners(3, 3, 6, 6)], [corners(50, 0, 60, 10)]]),
+        feature("Tumor", "MultiPolygon", [[corners(13, 13, 16, 16)], [corners(50, 0, 60, 10)]]),
         feature("Stroma", "Polygon", [corners(0, 0, 30, 30), corners(10, 10, 20, 20)]),
         feature("Tumor", "Polygon", [corners(22, 22, 26, 26)]),
         feature("Tumor", "LineString", [[0, 0], [5, 5]]),
     ]
     folder.put("a.geojson", wrap(features))
-    tumor = box(3, 3, 6, 6) | box(50, 0, 60, 10) | box(22, 22, 26, 26)
+    tumor = box(13, 13, 16, 16) | box(50, 0, 60, 10) | box(22, 22, 26, 26)
     stroma = box(0, 0, 30, 30) & ~box(10, 10, 20, 20)
     assert [entry.name for entry in folder.load().classes] == ["Stroma", "Tumor"]
     assert_array_equal(folder.labels(label="tumor") > 0, tumor)
