@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -32,12 +33,17 @@ class Table:
     def column(self, name: str) -> int:
         """The position of the column with this name, whatever its letter case."""
         found = [i for i, cell in enumerate(self.header) if cell == name]
-        found = found or [i for i, cell in enumerate(self.header) if _key(cell) == _key(name)]
+        found = found or [i for i, cell in enumerate(self.header) if fold(cell) == fold(name)]
         if len(found) > 1:
             raise CgplexError(f"{self.path}: {len(found)} columns are named '{name}'. Rename one.")
         if not found:
             raise _no_column(self.path, name, self.header)
         return found[0]
+
+
+def fold(text: str) -> str:
+    """One spelling for texts that differ only in letter case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def read_text(path: PathLike) -> str:
@@ -75,7 +81,7 @@ def read_table(path: PathLike, required: Sequence[str] = ()) -> Table:
         raise CgplexError(f'{path}, line {records[-1][0]}: a quote (") is never closed. Close it.')
     (_, header), *body = records
     for name in required:
-        if _key(name) not in map(_key, header):
+        if fold(name) not in map(fold, header):
             raise _no_column(path, name, header)
     return _rectangle(path, header, body)
 
@@ -94,8 +100,8 @@ def _layout(path: Path, text: str, delimiter: str, required: Sequence[str]) -> _
         return _Layout(delimiter, 0, ())
     widths = Counter(len(cells) for cells in rows if len(cells) > 1) or Counter([1])
     width = max(widths, key=lambda width: (widths[width], width))
-    wanted = set(map(_key, required))
-    named = [len(wanted.intersection(map(_key, cells))) for cells in rows]
+    wanted = set(map(fold, required))
+    named = [len(wanted.intersection(map(fold, cells))) for cells in rows]
     header = max(range(len(rows)), key=lambda i: (named[i], len(rows[i]) >= width))
     return _Layout(delimiter, header, (named[header], width > 1, widths[width]))
 
@@ -131,11 +137,7 @@ def _rectangle(path: Path, header: list[str], body: list[tuple[int, list[str]]])
     return Table(path, [header[i] for i in used], rows, [line for line, _ in body])
 
 
-def _key(name: str) -> str:
-    return name.strip().casefold()
-
-
 def _no_column(path: Path, name: str, header: list[str]) -> CgplexError:
     listed = ", ".join(cell[:40] for cell in header[:30]) + (", ..." if len(header) > 30 else "")
-    hint = did_you_mean(_key(name), map(_key, header))
+    hint = did_you_mean(fold(name), map(fold, header))
     return CgplexError(f"{path}: has no column '{name}'.{hint} Its header row is: {listed}.")

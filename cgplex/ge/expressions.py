@@ -1,10 +1,12 @@
 """The built-in vocabulary, and parsing a production that is written in it."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cgplex.errors import CgplexError, did_you_mean
+from cgplex.tables import fold
 
 ARITIES = {"and": 2, "or": 2, "not": 1, "nand": 2, "nor": 2, "xor": 2, "if": 3}
 HOLE = "\0"
@@ -52,8 +54,8 @@ class Vocabulary:
     def __init__(self, inputs: Sequence[str], classes: dict[str, int]) -> None:
         self._inputs, self._classes = inputs, classes
         self._leaves: dict[str, Tree] = {"false": Constant(0), "true": Constant(1)}
-        self._leaves |= {name.casefold(): Constant(value) for name, value in classes.items()}
-        self._leaves |= {name.casefold(): Input(index) for index, name in enumerate(inputs)}
+        self._leaves |= {fold(name): Constant(value) for name, value in classes.items()}
+        self._leaves |= {fold(name): Input(index) for index, name in enumerate(inputs)}
 
     def leaf(self, token: str) -> Tree:
         if token.endswith("]") and (digits := re.search("[0-9]+", token)):
@@ -63,9 +65,9 @@ class Vocabulary:
             return Input(int(digits[0]))
         if re.fullmatch("[0-9]{1,9}", token):
             return Constant(int(token))
-        if token.casefold() not in self._leaves:
+        if fold(token) not in self._leaves:
             raise self.unknown(token)
-        return self._leaves[token.casefold()]
+        return self._leaves[fold(token)]
 
     def unknown(self, token: str) -> CgplexError:
         names = [name for name in (*self._inputs, *self._classes) if not name.startswith("x[")]
@@ -83,13 +85,13 @@ def parse(text: str, vocabulary: Vocabulary) -> Tree:
 
 def _operator(token: str) -> str | None:
     """The plain name of an operator, which GRAPE spells with a last underscore."""
-    name = token.casefold().removesuffix("_")
+    name = fold(token).removesuffix("_")
     return name if name in ARITIES else None
 
 
 class _Parser:
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
-        self._tokens = ["", "", *_TOKEN.findall(text)[::-1]]
+        self._tokens = ["", "", *_TOKEN.findall(unicodedata.normalize("NFKC", text))[::-1]]
         self._vocabulary, self._holes = vocabulary, 0
 
     def whole(self) -> Tree:

@@ -41,7 +41,6 @@ class Gates:
 
     def __init__(self, tree: Tree, role: int, rows: FixedRows) -> None:
         self.instructions: list[list[int]] = []
-        self.hole_roles: list[int] = []
         self._rows, self._role_of = rows, dict[int, int]()
         result = self._answer(tree) if role == ANSWER else self._truth(tree)
         if not self.instructions:

@@ -1,6 +1,7 @@
 """Boolean inputs with a class for each row, and making them from a user's table."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -9,13 +10,13 @@ import numpy as np
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.ge.expressions import ARITIES
-from cgplex.tables import Table, read_table
+from cgplex.tables import Table, fold, read_table
 
 MAX_CATEGORIES = 100
 _TRUTHS = dict.fromkeys(["1", "true", "yes", "y", "t"], 1)
 _TRUTHS |= dict.fromkeys(["0", "false", "no", "n", "f"], 0)
-_WHOLE = re.compile(r"\+?0*(-?[0-9]{1,9})(?:[.,]0{1,2})?")
-_FRACTION = re.compile(r"[-+]?[0-9]*[.,][0-9]+(?:e[-+]?[0-9]+)?")
+_DECIMAL = re.compile(r"[-+]?[0-9]*[.,][0-9]+(?:e[-+]?[0-9]{1,2})?")
+_SIGNS = {"<=": "le", ">=": "ge", "<": "lt", ">": "gt", r"\+": "plus", r"(?<![^\W_])-": "minus"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +104,7 @@ def _categories(table: Table, column: int, way_out: str) -> tuple[list[str], np.
         )
     plain = {cell: _plain(cell) for cell in dict.fromkeys(cells)}
     for cell, value in plain.items():
-        if _FRACTION.fullmatch(value):
+        if _DECIMAL.fullmatch(value):
             place = f"{table.path}, line {table.lines[cells.index(cell)]}"
             raise CgplexError(f"{place}: '{name}' holds a measurement, {cell}. {way_out}")
     values = sorted(set(plain.values()), key=lambda v: (len(v) if v.isdigit() else np.inf, v))
@@ -117,20 +118,27 @@ def _categories(table: Table, column: int, way_out: str) -> tuple[list[str], np.
 
 
 def _plain(cell: str) -> str:
-    whole = _WHOLE.fullmatch(cell)
-    return whole[1] if whole else " ".join(cell.casefold().split())
+    """A cell's folded text, with 1.0 and 1.0e+00 as 1. "1,000" could be either, so it stays."""
+    text = fold(cell)
+    if _DECIMAL.fullmatch(text) and not text.endswith(",000"):
+        number = float(text.replace(",", "."))
+        return str(int(number)) if number.is_integer() else text
+    return text
 
 
 def _identifiers(labels: Iterable[str]) -> list[str]:
     """Names that a grammar can hold: one word each, all different, none a number or an operator."""
     names, taken = [], {*ARITIES, "true", "false"}
     for label in labels:
-        stem = re.sub(r"[\W_]+", "_", label).strip("_")
+        stem = unicodedata.normalize("NFKC", label)
+        for sign, word in _SIGNS.items():
+            stem = re.sub(sign, f"_{word}_", stem)
+        stem = re.sub(r"[\W_]+", "_", stem).strip("_")
         name = stem = stem if stem and not stem.isdigit() else f"_{stem}"
         copy = 1
-        while name.casefold() in taken:
+        while fold(name) in taken:
             copy += 1
             name = f"{stem}_{copy}"
-        taken.add(name.casefold())
+        taken.add(fold(name))
         names.append(name)
     return names

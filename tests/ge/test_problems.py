@@ -147,7 +147,7 @@ def table(tmp_path):
     [
         "wet,sky now,y\n1,grey,stay\n0,blue,go\n0,grey,go\n",
         "wet;sky now;Y\nTRUE;Grey;Stay\nFALSE;blue;GO\nfalse;GREY ;go\n",
-        ",wet,sky now,y\n0,1.0,grey,stay\n1,0.0,blue,go\n2,0.0,grey,go\n",
+        ",wet,sky now,y\n0,1.000e+00,grey,stay\n1,0.0,blue,go\n2,0.0,grey,go\n",
         "y\twet\tsky now\nstay\tYes\tgrey\ngo\tno\tblue\ngo\tNo\tgrey\n",
     ],
 )
@@ -159,9 +159,9 @@ def test_tables_become_the_same_samples(table, text):
 
 
 def test_awkward_labels_get_different_usable_names(table):
-    samples = table("or,7,pay,y\n1,0,<5,-1\n0,1,>5,1\n")
-    assert samples.names == ("or_2", "_7", "pay_5", "pay_5_2")
-    assert len(samples.classes) == 2
+    samples = table("or,7,pay,cafe\u0301,y\n1,0,<=5,0,-1\n0,1,6-9,1,1\n")
+    assert samples.names == ("or_2", "_7", "pay_6_9", "pay_le_5", "café")
+    assert samples.classes == {"_1": 0, "minus_1": 1}
 
 
 @pytest.mark.parametrize(
