@@ -9,7 +9,7 @@ import numpy as np
 
 from cgplex.dataset.decoding import decoding
 from cgplex.dataset.raster import Patch, as_ring, box_ring
-from cgplex.dataset.shapes import Drawing, Shape
+from cgplex.dataset.shapes import Drawing, Shape, class_name
 from cgplex.errors import CgplexError
 
 
@@ -34,7 +34,7 @@ def is_coco(document: Any) -> bool:
 def coco_entries(path: Path, document: Any) -> list[CocoEntry]:
     """An entry for each image that has annotations."""
     with decoding(path, "a COCO file"):
-        names = {str(kind["id"]): str(kind["name"]) for kind in document.get("categories") or ()}
+        names = {str(kind["id"]): kind["name"] for kind in document.get("categories") or ()}
         images = {str(image["id"]): image for image in document["images"]}
         if len(images) < len(document["images"]):
             raise ValueError("two images have the same id")
@@ -45,7 +45,7 @@ def coco_entries(path: Path, document: Any) -> list[CocoEntry]:
             image, category = str(record["image_id"]), str(record.get("category_id", "object"))
             if image not in images:
                 raise ValueError(f"an annotation is for image {image}, which it does not list")
-            objects[image].append((names.get(category, category), record))
+            objects[image].append((class_name(names.get(category, category)), record))
         return [
             CocoEntry(path, str(image["file_name"]), _size(image), tuple(objects[key]))
             for key, image in images.items()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cgplex.dataset.raster import as_ring
-from cgplex.dataset.shapes import UNCLASSIFIED, Drawing, Shape
+from cgplex.dataset.shapes import Drawing, Shape, class_name
 
 _WITHOUT_AREA = ("Point", "MultiPoint", "LineString", "MultiLineString")
 _TYPES = ("FeatureCollection", "Feature", "GeometryCollection", "Polygon", "MultiPolygon")
@@ -70,4 +70,4 @@ def _class_of(properties: Any) -> str:
     named = properties.get("classification")
     if isinstance(named, dict):
         named = named.get("name") or ": ".join(named.get("names") or ())
-    return str(named or "").strip() or UNCLASSIFIED
+    return class_name(named)

@@ -10,7 +10,7 @@ from roifile import ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
 from cgplex.dataset.decoding import check_annotation_size, decoding
 from cgplex.dataset.raster import as_ring, box_ring, oval_ring
-from cgplex.dataset.shapes import UNCLASSIFIED, Drawing, Shape
+from cgplex.dataset.shapes import Drawing, Shape, class_name
 from cgplex.errors import CgplexError
 
 _MOVE, _LINE, _QUADRATIC, _CUBIC, _CLOSE = range(5)
@@ -58,7 +58,7 @@ def _class_of(roi: ImagejRoi) -> str:
     """Its group, or else its name without the number: "cell-12" is a "cell"."""
     if roi.group:
         return f"group {roi.group}"
-    return re.sub(r"[\d_ -]+$", "", roi.name[:200]) or UNCLASSIFIED
+    return class_name(re.sub(r"[\d_ -]+$", "", roi.name[:200]))
 
 
 def _place(roi: ImagejRoi) -> dict[str, int]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from cgplex.dataset.pictures import picture_source
 from cgplex.dataset.raster import Patch, as_ring, box_ring, oval_ring
-from cgplex.dataset.shapes import UNCLASSIFIED, Drawing, Shape
+from cgplex.dataset.shapes import Drawing, Shape, class_name
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
@@ -39,7 +39,7 @@ def labelme_drawing(name: str, document: Any) -> Drawing:
 
 
 def _shape(name: str, entry: Any) -> Shape:
-    shape = Shape(str(entry["label"] or "").strip() or UNCLASSIFIED)
+    shape = Shape(class_name(entry["label"]))
     if shape.name in ("__ignore__", "_background_"):
         shape = replace(shape, role="ignore" if shape.name == "__ignore__" else "background")
     kind, points = entry.get("shape_type") or "polygon", as_ring(entry["points"])

@@ -46,6 +46,9 @@ def sort_files(folder: Path | None, options: ReadOptions) -> Layout:
     if images and masks and images.resolve() == masks.resolve():
         folder, images, masks = images, None, None
     found = _sorted(list(_entries(images or folder, "image" if images else None, masks)))
+    if not found.images and not masks:  # As in annotations/a.png beside annotations/a.json.
+        roleless = _sorted([replace(entry, role=None) for entry in found.annotations])
+        found = roleless if roleless.images and roleless.annotations else found
     if masks and masks.is_file():
         annotations = [_entry(masks, (), "mask")]
     elif masks:
@@ -80,13 +83,10 @@ def _entries(root: Path, role: Role | None, elsewhere: Path | None) -> Iterator[
 def _entry(path: Path, folders: tuple[str, ...], role: Role | None) -> Entry:
     split, place, words = None, list[str](), list[str]()
     for folder in folders:
-        its_role, its_split = names.folder_role(folder), names.split_named(folder)
-        # The innermost name counts, except that masks/img_1/ holds the masks of one image.
-        if role == "mask" and its_role == "image":
-            its_role = None
-        if not its_role and not its_split:
+        role, its_split = names.role_within(role, folder), names.folder_split(folder)
+        if not its_split and not (role and names.folder_role(folder) == role):
             place.append(names.plain(folder))
-        role, split = its_role or role, its_split or split
+        split = its_split or split
         words += names.other_words(folder)
     return Entry(path, names.stem(path), role, split, tuple(place), tuple(words))
 

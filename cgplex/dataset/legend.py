@@ -68,7 +68,9 @@ def make_legend(
     palettes = [stock for stock in masks if stock.colours is not None]
     given = (*options.label, *options.ignore, options.background or "")
     by_colour = options.dark_objects or any(text.startswith("#") for text in given)
-    by_colour = by_colour or _palettes_only_list_colours(palettes)
+    if not by_colour and _palettes_only_list_colours(palettes):
+        by_colour = True
+        notes.append("Palette masks are read by their colours, with black as background.")
     legend = Legend(
         by_colour=by_colour,
         ignored=_values(options.ignore, names),

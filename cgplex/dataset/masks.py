@@ -30,7 +30,12 @@ def _from_palette(
     source: Source, palette: np.ndarray, indices: np.ndarray, remarks: Counter[str]
 ) -> Marks:
     if source.imagej or is_ramp(palette):
-        return _from_pixels(source, indices[..., None], remarks)
+        marks = _from_pixels(source, indices[..., None], remarks)
+        values = marks.inventory.values
+        # Only small numbers beside 255 are indices; under such a palette, others are grey levels.
+        if source.imagej or ((values > 63) & (values < WHITE)).any():
+            return marks
+        return replace(marks, inventory=replace(marks.inventory, colours=values))
     marks = marks_of(indices)
     colours = colour_values(palette[marks.inventory.values])
     marks = replace(marks, inventory=replace(marks.inventory, colours=colours))

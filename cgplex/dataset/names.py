@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from pathlib import Path
 from typing import Literal
 
@@ -45,7 +46,7 @@ def find_images(folder: PathLike) -> list[Path]:
         for path in walk(root)
         if is_image(path)
         and not is_named_as_mask(path)
-        and "mask" not in map(folder_role, path.relative_to(root).parts[:-1])
+        and reduce(role_within, path.relative_to(root).parts[:-1], None) != "mask"
     ]
 
 
@@ -106,6 +107,22 @@ def folder_role(name: str) -> Role | None:
     if re.search(rf"\b({_MASK_FOLDER_WORDS})\b", text) and "label free" not in text:
         return "mask"
     return "image" if re.search(rf"\b({_IMAGE_WORDS})\b", text) else None
+
+
+def role_within(outer: Role | None, name: str) -> Role | None:
+    """The role of a folder inside one with the role `outer`.
+
+    Its own name counts, except that masks/img_1/ holds the masks of one image.
+    """
+    role = folder_role(name)
+    return outer if not role or (outer == "mask" and other_words(name)) else role
+
+
+def folder_split(name: str) -> Split | None:
+    """The split that a folder holds: stage1_test is one, but "tensile test" is not."""
+    fillers = ("set", "data", "dataset", "split", "stage")
+    is_plain = all(word.isdecimal() or word in fillers for word in other_words(name))
+    return split_named(name) if is_plain or folder_role(name) else None
 
 
 def split_named(name: str) -> Split | None:

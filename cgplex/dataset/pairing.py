@@ -83,6 +83,7 @@ class _Matcher:
         self.objects: dict[Entry, list[Entry]] = defaultdict(list)
         self.problems: list[str] = []
         self.elsewhere: list[Path] = []
+        self.strange = [path for path in layout.others if path.suffix.lower() in _UNREADABLE]
 
     def _index(self, key: Callable[[Entry], object]) -> dict[object, list[Entry]]:
         index = defaultdict(list)
@@ -112,6 +113,8 @@ class _Matcher:
             if is_labelme(document):
                 stems.append(names.stem(Path(PureWindowsPath(str(document.get("imagePath"))).name)))
             elif not is_geojson(document) and not (entry.role == "mask" and self._named(stems)):
+                if self._named(stems):
+                    self.strange.append(entry.path)
                 return None
         self._add_file(entry, stems)
         return None
@@ -229,8 +232,8 @@ class _Matcher:
             yield unreadable
 
     def _unreadable(self) -> str:
-        paths = [path for path in self.layout.others if path.suffix.lower() in _UNREADABLE]
-        return f"These formats are not read: {names.some(paths, 3)}." if paths else ""
+        listed = names.some(self.strange, 3)
+        return f"These files are in no format that cgplex reads: {listed}." if listed else ""
 
     def _nothing_found(self) -> str:
         count = len(self.layout.images)

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from cgplex.dataset.model import IGNORE
+from cgplex.dataset.names import printable
 from cgplex.dataset.raster import Patch, fill_polygon
 
 UNCLASSIFIED = "unclassified"
@@ -42,6 +43,11 @@ class Drawing:
     by_class: bool = True
     """False where the file is meant to tell objects apart, more than classes."""
     remarks: tuple[str, ...] = ()
+
+
+def class_name(written: object) -> str:
+    """A class's name on one line, with plain spaces."""
+    return printable(" ".join(str(written or "").split())) or UNCLASSIFIED
 
 
 def paint(shapes: Sequence[Shape], size: tuple[int, int]) -> np.ndarray:

@@ -72,7 +72,7 @@ def tiff_source(path: Path, tiff: TiffFile, axes: str | None, logged: list[str])
         header,
         lambda index: locate(index).read(),
         locate=lambda index: locate(index).read,
-        palette=_palette(page) if header.channels == 1 else None,
+        palette=_palette(series) if header.channels == 1 else None,
         alpha=_alpha(series, named),
         imagej=tiff.is_imagej,
         white_is_zero=page.photometric == PHOTOMETRIC.MINISWHITE and series.dtype.kind == "u",
@@ -132,11 +132,14 @@ def _name_axes(shape: tuple[int, ...], stated: str, given: str | None) -> tuple[
     return stated, unnamed
 
 
-def _palette(page: Any) -> np.ndarray | None:
+def _palette(series: Any) -> np.ndarray | None:
+    page, palette = series.keyframe, np.zeros((256, 3), np.uint8)
+    if page.photometric == PHOTOMETRIC.MINISWHITE and page.dtype == bool:
+        palette[0] = 255
+        return None if series.kind == "shaped" else palette  # tifffile marks every bool array so.
     if page.photometric != PHOTOMETRIC.PALETTE or page.dtype != np.uint8 or page.colormap is None:
         return None
     entries = page.colormap.T[:256]
-    palette = np.zeros((256, 3), np.uint8)
     palette[: len(entries)] = entries >> 8 if entries.max() > 255 else entries
     return palette
 

@@ -118,6 +118,14 @@ def test_channels_may_come_first_or_last(folder, count):
         plane(folder.root / "b.tif", channels=count)
 
 
+@pytest.mark.parametrize("shape", [(1, 48, 64), (48, 64, 1), (1, 1, 48, 64), (1, 48, 64, 1)])
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_axes_of_length_one_do_not_count(folder, grey, shape, compression):
+    image = read_image(folder.put("a.tif", grey.reshape(shape), compression=compression))
+    assert image.stack_shape == ()
+    assert_array_equal(image.pixels, grey[None, ..., None])
+
+
 def test_planar_rgb(folder, rgb):
     how = {"photometric": "rgb", "planarconfig": "separate", "metadata": None, "tile": (16, 16)}
     assert_array_equal(plane(folder.put("a.tif", np.moveaxis(rgb, 2, 0), **how)), rgb)

@@ -33,6 +33,9 @@ from cgplex.errors import CgplexError
         ("images/{}/1.png", "masks/{}/1.png"),
         ("{}_images/1.png", "{}_masks/1.png"),
         ("brightfield/{}.png", "masks/{}.png"),
+        ("cell_segmentation/images/{}.png", "cell_segmentation/masks/{}.png"),
+        ("annotations/{}.png", "annotations/{}_mask.png"),
+        ("tensile test/images/{}.png", "tensile test/masks/{}.png"),
         ("brightfield/{}.png", "drawn/{}_mask.png"),
     ],
 )
@@ -48,6 +51,7 @@ def test_layouts_give_the_samples_of_a_clean_folder(folder, grey, binary, image,
     samples, clean = folder.load().samples, from_arrays(images, masks, ReadOptions()).samples
     assert sorted(s.digest for s in samples) == sorted(s.digest for s in clean)
     assert len({sample.name for sample in samples}) == 3
+    assert {sample.split for sample in samples} == {"train"}
 
 
 @pytest.mark.parametrize("pattern", ["{split}/{kind}", "{kind}/{split}", "{split}_{kind}"])
@@ -142,6 +146,9 @@ def test_folders_with_nothing_to_learn(folder, grey, binary):
     folder.put("a.czi", b"")
     assert "holds no images" in folder.refusal()
     assert "a.czi" in folder.refusal()
+    folder.put("a.png", grey)
+    folder.put("a.json", {"regions": []})
+    assert "a.json" in folder.refusal()
     folder.put_masks(binary * 0)
     with pytest.raises(CgplexError, match="foreground"):
         require_foreground(folder.load())

@@ -48,6 +48,13 @@ def test_binary_forms(folder, binary, form):
     assert [sample.objects for sample in dataset.samples] == [3, 0]
 
 
+def test_one_bit_tiffs_in_which_white_is_zero(folder, binary):
+    folder.put_masks(binary == 0, suffix=".tif", metadata=None)
+    assert_array_equal(folder.labels(), binary > 0)
+    folder.put_masks(binary > 0, suffix=".tif")
+    assert_array_equal(folder.labels(), binary > 0)
+
+
 @pytest.mark.parametrize("ids", [(1.0, 2.0, 3.0), (7, 70_000, 2**32 - 1), (1, 2**40, 2**64 - 1)])
 def test_float_and_very_large_ids(folder, objects, ids):
     table = np.array([0, *ids], np.float32 if isinstance(ids[0], float) else np.uint64)
@@ -96,6 +103,8 @@ def test_voc_s_255_is_ignored(folder, cell):
     folder.put_masks(indexed(mask, [*COLOURS, *[(9, 9, 0)] * 251, (224, 224, 192)]))
     assert_array_equal(folder.labels(), np.where(mask == 255, IGNORE, cell.astype(int)))
     assert (folder.labels(ignore="none", task="semantic")[:2] == 1).all()
+    folder.put_masks(Image.fromarray(mask).convert("P"))
+    assert (folder.labels()[:2] == IGNORE).all()
     folder.put_masks(mask)
     assert "--ignore 255" in folder.notes(task="multiclass")
     assert (folder.labels(ignore=255)[:2] == IGNORE).all()
@@ -153,6 +162,8 @@ def test_what_cannot_be_a_mask_is_refused(folder, grey, objects):
     assert "fractions" in folder.refusal(below="b")
     folder.put_masks(objects, split="c", suffix=".jpg")
     assert "JPEG" in folder.refusal(below="c")
+    folder.put_masks(cv2.GaussianBlur(objects * 20, (0, 0), 1), split="d")
+    assert "resized label image" in folder.refusal(below="d")
 
 
 def test_nan_and_negative_values_are_ignored(folder, objects):

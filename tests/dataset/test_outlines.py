@@ -194,6 +194,14 @@ def test_run_lengths_agree_with_pycocotools(seed, share):
     assert_array_equal(paint(coco_drawing(entry, SIZE).shapes, SIZE), mask)
 
 
+@pytest.mark.parametrize(
+    ("written", "name"), [(" red\xa0cell\n", "red cell"), ("", "unclassified")]
+)
+def test_class_names_are_tidied(folder, written, name):
+    folder.put("a.json", labelme((written, "polygon", corners(0, 0, 5, 5))))
+    assert [entry.name for entry in folder.load(task="multiclass").classes] == [name]
+
+
 def test_coco(folder, grey):
     folder.put("b.png", grey)
     outlines = [
