@@ -9,7 +9,7 @@ import click
 @click.argument("folder", metavar="DIR", type=click.Path())
 def command(folder: str) -> None:
     """Copy the bundled example folders to DIR."""
-    from cgplex.demo import demo
+    from cgplex.demos import demo
 
     examples = demo(folder)
     click.echo("The examples are ready. Try:")

@@ -9,7 +9,7 @@ from PIL import Image
 from skimage.measure import label
 
 from cgplex.cli import main
-from cgplex.demo import demo
+from cgplex.demos import demo
 from cgplex.errors import CgplexError
 from cgplex.inspection import inspect
 
