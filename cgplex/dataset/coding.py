@@ -69,11 +69,11 @@ def for_full_masks(coding: Coding, stocks: Sequence[Inventory], notes: list[str]
     strokes = [entry.value for entry in coding.classes]
     masks = [stock for stock in stocks if stock.names is None]
     values = sorted(set().union(*(real_values(stock, coding.legend) for stock in masks)))
-    if not strokes or strokes != list(range(2, len(strokes) + 2)) or set(values) <= set(strokes):
+    if not strokes or strokes != list(range(2, len(strokes) + 2)):
+        return coding
+    if not values or (1 not in values and set(values) & set(strokes)):
         return coding
     if len(values) != len(strokes):
-        if 1 not in values and set(values) & set(strokes):
-            return coding
         raise CgplexError(
             f"The classes are {some(strokes)}, but the full masks hold "
             f"{some(map(spell_value, values))}. Give each class the same value in both."

@@ -1,7 +1,9 @@
 """Reading a folder, or arrays, into a dataset that has been checked from end to end."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +19,8 @@ from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairing import pair_folder
 from cgplex.dataset.pairs import Pairing
 from cgplex.dataset.samples import make_samples
-from cgplex.dataset.survey import Surveyed, axes_from_mask, survey
+from cgplex.dataset.shelf import Shelf
+from cgplex.dataset.survey import Surveyed, axes_from_mask, planes_of, survey
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.workers import Workers, one_opencv_thread
@@ -48,6 +51,27 @@ def from_arrays(
     return _load(pair_arrays(images, masks), options, value_names(None, options), classes, 1)
 
 
+def read_dataset(
+    data: Any,
+    masks: Any,
+    options: ReadOptions,
+    *,
+    classes: Sequence[Class] | None = None,
+    jobs: int | None = None,
+) -> Dataset:
+    """Whatever the API was given: a folder, two folders, or images and their masks."""
+    if masks is None and not isinstance(data, str | os.PathLike | None):
+        raise CgplexError("Give a folder, or both the images and their masks.")
+    if masks is None:
+        return load_dataset(data, options, classes=classes, jobs=jobs)
+    if isinstance(data, str | os.PathLike) and Path(data).is_dir():
+        if not isinstance(masks, str | os.PathLike):
+            raise CgplexError(f"{data}: is a folder, so give the masks as a folder too.")
+        outright = replace(options, images=os.fspath(data), masks=os.fspath(masks))
+        return load_dataset(None, outright, classes=classes, jobs=jobs)
+    return from_arrays(data, masks, options, classes=classes)
+
+
 def require_foreground(dataset: Dataset) -> None:
     """Refuse a dataset from which there is nothing to learn."""
     samples = dataset.split("train")
@@ -75,9 +99,9 @@ def _load(
         notes.append(
             f"The TIFFs do not name their axes. By their masks they are {axes}; see --axes."
         )
-    with one_opencv_thread(), Workers(jobs, threads=True) as workers:
+    with one_opencv_thread(), closing(Shelf()) as shelf, Workers(jobs, threads=True) as workers:
         surveyed = []
-        for result in workers.map(partial(survey, options), pairs):
+        for result in workers.map(partial(survey, options, shelf), pairs):
             if isinstance(result, Surveyed):
                 surveyed.append(result)
             else:
@@ -113,7 +137,7 @@ def _channels(
     surveyed: Sequence[Surveyed], deciding: Sequence[Surveyed], problems: list[str]
 ) -> tuple[int, bool]:
     """The number of channels of every sample, and whether grey images lie among colour ones."""
-    counts = Counter(plane.channels for item in deciding for plane in item.planes)
+    counts = Counter(plane.channels for plane in planes_of(deciding))
     if not counts:
         return 0, False
     mixes_grey = {1, 3} <= counts.keys()

@@ -138,7 +138,7 @@ def other_words(name: str) -> tuple[str, ...]:
 
 def some(names: Iterable[object], limit: int = 10) -> str:
     """The first few names, for a message."""
-    texts = list(map(str, names))
+    texts = [printable(str(name)) for name in names]
     more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + more
 

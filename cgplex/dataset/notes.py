@@ -8,7 +8,7 @@ from cgplex.dataset.marks import WHITE
 from cgplex.dataset.model import Sample
 from cgplex.dataset.names import some
 from cgplex.dataset.options import ReadOptions
-from cgplex.dataset.survey import Surveyed
+from cgplex.dataset.survey import Surveyed, planes_of
 
 
 def file_notes(surveyed: Sequence[Surveyed], codings: dict[str, Coding]) -> Iterator[str]:
@@ -34,7 +34,7 @@ def hints(
     deciding: Sequence[Surveyed], samples: Sequence[Sample], coding: Coding, options: ReadOptions
 ) -> Iterator[str]:
     """Options that the masks look as if they need."""
-    stocks = [plane.stock for item in deciding for plane in item.planes]
+    stocks = [plane.stock for plane in planes_of(deciding)]
     if options.scribbles or any(stock.names for stock in stocks):
         return
     values = set().union(*map(coding.legend.foreground, stocks))

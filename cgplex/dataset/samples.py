@@ -3,7 +3,6 @@
 import hashlib
 import zlib
 from dataclasses import dataclass
-from functools import partial
 
 import cv2
 import numpy as np
@@ -17,7 +16,7 @@ from cgplex.dataset.model import Sample, Task
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairs import Pair
 from cgplex.dataset.source import Header, Source
-from cgplex.dataset.survey import Surveyed
+from cgplex.dataset.survey import Plane, Surveyed
 
 
 @dataclass(frozen=True)
@@ -58,34 +57,33 @@ class _Loader:
 def make_samples(
     options: ReadOptions, channels: int, codings: dict[str, Coding], surveyed: Surveyed
 ) -> list[Sample]:
-    """A sample for each annotated plane. Only the annotation is read again."""
+    """A sample for each annotated plane."""
     pair, header, coding = surveyed.pair, surveyed.header, codings[surveyed.pair.split]
-    loader = partial(_Loader, pair, header, options, coding, channels)
-    samples = []
-    with open_annotation(pair, header, options) as annotation:
-        for plane in surveyed.planes:
-            labels = coding.labels(annotation.marks(plane.index))
-            where = "" if options.project else _plane_name(header, plane.index)
-            packed = zlib.compress(labels.data, 1) if where else None
-            samples.append(
-                Sample(
-                    pair.name + where,
-                    pair.split,
-                    header.height,
-                    header.width,
-                    channels,
-                    foreground_pixels=int(np.count_nonzero(labels > 0)),
-                    objects=_count_objects(labels, coding.task),
-                    digest=_digest(plane.digest, labels, coding.task),
-                    load=loader(plane.index, plane.source, packed),
-                    dtype=plane.dtype,
-                    value_range=plane.value_range,
-                    image=str(pair.image),
-                    plane=where,
-                    annotation=pair.annotation_name,
-                )
-            )
-    return samples
+
+    def sample(plane: Plane) -> Sample:
+        labels = coding.labels(plane.marks())
+        where = "" if options.project else _plane_name(header, plane.index)
+        packed = zlib.compress(labels.data, 1) if where else None
+        return Sample(
+            pair.name + where,
+            pair.split,
+            header.height,
+            header.width,
+            channels,
+            foreground_pixels=int(np.count_nonzero(labels > 0)),
+            objects=_count_objects(labels, coding.task),
+            digest=_digest(plane.digest, labels, coding.task),
+            load=_Loader(
+                pair, header, options, coding, channels, plane.index, plane.source, packed
+            ),
+            dtype=plane.dtype,
+            value_range=plane.value_range,
+            image=str(pair.image),
+            plane=where,
+            annotation=pair.annotation_name,
+        )
+
+    return list(map(sample, surveyed.planes))
 
 
 def _plane_name(header: Header, index: int) -> str:

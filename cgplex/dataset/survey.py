@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,9 +11,10 @@ import numpy as np
 from cgplex.channels import is_grey
 from cgplex.dataset.annotations import is_mask_file, open_annotation
 from cgplex.dataset.images import image_axes, open_image, read_plane
-from cgplex.dataset.marks import Inventory
+from cgplex.dataset.marks import Inventory, Marks
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairs import Pair
+from cgplex.dataset.shelf import Shelf
 from cgplex.dataset.source import Header, Source
 from cgplex.errors import CgplexError
 
@@ -28,6 +30,7 @@ class Plane:
     value_range: tuple[float, float]
     digest: bytes
     stock: Inventory
+    marks: Callable[[], Marks]
     source: Source | None
     """For a plane of a stack, the short way to it."""
 
@@ -41,9 +44,13 @@ class Surveyed:
     classes: frozenset[str]
 
 
-def survey(options: ReadOptions, pair: Pair) -> Surveyed | list[str]:
+def planes_of(surveyed: Iterable[Surveyed]) -> list[Plane]:
+    return [plane for item in surveyed for plane in item.planes]
+
+
+def survey(options: ReadOptions, shelf: Shelf, pair: Pair) -> Surveyed | list[str]:
     """The summary of a pair, or what is wrong with its two files."""
-    problems = []
+    problems, shelved = [], {}
     try:
         with open_image(pair.image, image_axes(options)) as source:
             header = source.header
@@ -51,7 +58,9 @@ def survey(options: ReadOptions, pair: Pair) -> Surveyed | list[str]:
             count = 1 if options.project else header.planes
             try:
                 with open_annotation(pair, header, options) as annotation:
-                    stocks = {at: annotation.marks(at).inventory for at in annotation.planes}
+                    for at in annotation.planes:
+                        marks = annotation.marks(at)
+                        shelved[at] = marks.inventory, shelf.put(marks)
             except CgplexError as error:
                 problems.append(str(error))
             seen = [_look(read_plane(source, at, options)) for at in range(count)]
@@ -60,7 +69,7 @@ def survey(options: ReadOptions, pair: Pair) -> Surveyed | list[str]:
         problems.insert(0, str(error))
     if problems:
         return problems
-    planes = tuple(Plane(at, *seen[at], stock, ways[at]) for at, stock in stocks.items())
+    planes = tuple(Plane(at, *seen[at], *shelved[at], ways[at]) for at in shelved)
     return Surveyed(pair, header, planes, +annotation.remarks, annotation.classes)
 
 

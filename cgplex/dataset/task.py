@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -13,6 +13,7 @@ from cgplex.dataset.legend import BINARY_VALUES, Legend
 from cgplex.dataset.marks import Inventory, Marks, spell_value
 from cgplex.dataset.model import Task
 from cgplex.dataset.names import some
+from cgplex.dataset.survey import Plane
 from cgplex.errors import CgplexError
 
 _MOST_CLASSES_IN_A_MASK = 24
@@ -29,10 +30,9 @@ class _Region:
     touches: bool
 
 
-def choose_task(
-    stocks: Sequence[Inventory], legend: Legend, read: Callable[[int], Marks]
-) -> tuple[Task, str]:
-    """The task and the reason for it. `read(i)` gives the plane behind `stocks[i]`."""
+def choose_task(planes: Sequence[Plane], legend: Legend) -> tuple[Task, str]:
+    """The task and the reason for it."""
+    stocks = [plane.stock for plane in planes]
     if outlined := [stock for stock in stocks if any(stock.names or ())]:
         return _for_outlines(outlined)
     if max(len(legend.foreground(stock)) for stock in stocks) > _MOST_CLASSES_IN_A_MASK:
@@ -43,7 +43,7 @@ def choose_task(
     if len(values) <= 1 or (not several and values <= BINARY_VALUES):
         return "semantic", "the masks have one foreground value"
     regions = [
-        list(_regions(read(index), legend, found[index])) for index in several[:_MASKS_TO_LOOK_AT]
+        list(_regions(planes[at].marks(), legend, found[at])) for at in several[:_MASKS_TO_LOOK_AT]
     ]
     choice = _for_masks([its for its in found if its], regions)
     if choice is None:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from cgplex.dataset.load import from_arrays, load_dataset, require_foreground
+from cgplex.dataset.load import from_arrays, load_dataset, read_dataset, require_foreground
 from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
 
@@ -220,6 +220,19 @@ def test_a_flat_mask_for_a_stack_needs_a_projection(folder, grey, binary):
     folder.put("images/a.tif", stack)
     dataset = folder.load()
     assert (dataset.samples[0].channels, dataset.options.axes) == (5, "CYX")
+
+
+def test_a_folder_two_folders_files_and_arrays_agree(folder, grey, binary):
+    image, mask = folder.put("images/a.png", grey), folder.put("masks/a.png", binary)
+    ways = [(folder.root, None), (image.parent, mask.parent), ([image], [mask]), (grey, binary)]
+    assert len({read_dataset(*way, ReadOptions()).samples[0].digest for way in ways}) == 1
+    with pytest.raises(CgplexError, match="their masks"):
+        read_dataset([grey], None, ReadOptions())
+
+
+def test_threads_change_nothing(folder, objects):
+    folder.put_masks(*(np.roll(objects, n) for n in range(12)))
+    assert load_dataset(folder.root, ReadOptions(), jobs=2) == folder.load()
 
 
 def test_arrays_in_every_form(grey, rgb, binary):
