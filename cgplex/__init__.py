@@ -1,3 +1,50 @@
 """Evolve short, readable OpenCV segmentation pipelines from a few annotated images."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cgplex import ge, selection
+    from cgplex.errors import CgplexError
+    from cgplex.inspection import inspect
+    from cgplex.model import Model, load
+    from cgplex.operators import Choice, Level, Range, endpoint, operator
+    from cgplex.training import train
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "CgplexError",
+    "Choice",
+    "Level",
+    "Model",
+    "Range",
+    "endpoint",
+    "ge",
+    "inspect",
+    "load",
+    "operator",
+    "selection",
+    "train",
+]
+
+# Names load on first use, so that predicting never waits for the search code.
+_HOMES = {
+    "CgplexError": "errors",
+    "inspect": "inspection",
+    "train": "training",
+    **dict.fromkeys(("Model", "load"), "model"),
+    **dict.fromkeys(("Choice", "Level", "Range", "endpoint", "operator"), "operators"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"cgplex.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"cgplex.{name}")
+    raise AttributeError(f"module 'cgplex' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

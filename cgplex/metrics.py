@@ -23,9 +23,9 @@ def _share(part: float, whole: float) -> float:
 
 def mask_scores(truth: np.ndarray, found: np.ndarray) -> dict[str, float]:
     """IoU and Dice of two Boolean masks."""
-    both = np.count_nonzero(truth & found)
-    total = np.count_nonzero(truth) + np.count_nonzero(found)
-    return {"iou": float(_share(both, total - both)), "dice": float(_share(2 * both, total))}
+    both = int(np.count_nonzero(truth & found))
+    total = int(np.count_nonzero(truth) + np.count_nonzero(found))
+    return {"iou": _share(both, total - both), "dice": _share(2 * both, total)}
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,9 @@ def overlaps(truth: np.ndarray, found: np.ndarray) -> Overlaps:
     union = true_areas[true_ids[pair]] + found_areas[found_ids[pair]] - pixels[pair]
     counts = (found_areas > 0) & (found_areas >= ignored)
     counts[found_ids[pair][2 * pixels[pair] > union]] = True
-    return Overlaps(int(np.count_nonzero(true_areas[1:])), int(counts[1:].sum()), pixels[pair], union)
+    return Overlaps(
+        int(np.count_nonzero(true_areas[1:])), int(counts[1:].sum()), pixels[pair], union
+    )
 
 
 def object_scores(truth: np.ndarray, found: np.ndarray) -> dict[str, float]:

@@ -1,0 +1,1 @@
+"""Cartesian genetic programming: the search for a pipeline."""

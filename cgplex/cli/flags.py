@@ -2,15 +2,52 @@
 
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from cgplex.options import flag
 
+if TYPE_CHECKING:
+    from cgplex.model import Model
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
+jobs_flag = click.option(
+    "--jobs", type=click.IntRange(1), help="How many cores to use.  [default: all]"
+)
+scheduler_flag = click.option(
+    "--scheduler", metavar="ADDRESS", help="Spread the work over this Dask cluster."
+)
+nodes_flag = click.option(
+    "--nodes", type=click.IntRange(0), help="Use the best pipeline of at most this many nodes."
+)
+
+
+def _load_plugins(_context: click.Context, _parameter: Any, paths: tuple[str, ...]) -> None:
+    for path in paths:
+        from cgplex.operators.plugins import load_plugin
+
+        load_plugin(path)
+
+
+plugin_flag = click.option(
+    "--plugin",
+    multiple=True,
+    metavar="FILE.py",
+    expose_value=False,
+    callback=_load_plugins,
+    help="Run this file, which defines your own operators or endpoints.",
+)
+
+
+def open_model(path: str, nodes: int | None) -> "Model":
+    """The model that the MODEL argument and --nodes name."""
+    from cgplex.model import load
+
+    model = load(path)
+    return model if nodes is None else model.front.best(nodes)
 
 
 def flags_of(settings: Any, *only: str) -> Callable[[F], F]:

@@ -99,7 +99,7 @@ def _operators(table: dict[str, Any], key: str) -> list[Operator]:
 
 
 def _limits(table: dict[str, Any]) -> dict[str, list[Any]]:
-    limits = {}
+    limits: dict[str, Any] = {}
     for key, value in table.items():  # TOML reads `erode.radius` as a table within the table.
         inner = value.items() if isinstance(value, dict) else [("", value)]
         limits |= {f"{key}.{name}".rstrip("."): limit for name, limit in inner}

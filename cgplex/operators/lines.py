@@ -74,9 +74,7 @@ def unflatten(flat: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return np.ndarray(shape, flat.dtype, flat, strides=(row * flat.itemsize, flat.itemsize))
 
 
-@operator(
-    cost=3.2, reach=lambda length, width: length // 2 + width + 2, length=LENGTH, width=WIDTH
-)
+@operator(cost=3.2, reach=lambda length, width: length // 2 + width + 2, length=LENGTH, width=WIDTH)
 def dark_lines(image: Plane, length: int, width: int) -> Plane:
     """How much darker a straight line is than both its flanks, `width` away. Ignores edges."""
     best = None
@@ -88,9 +86,7 @@ def dark_lines(image: Plane, length: int, width: int) -> Plane:
     return compress(unflatten(best, image.shape), 8)
 
 
-@operator(
-    cost=3.2, reach=lambda length, width: length // 2 + width + 2, length=LENGTH, width=WIDTH
-)
+@operator(cost=3.2, reach=lambda length, width: length // 2 + width + 2, length=LENGTH, width=WIDTH)
 def bright_lines(image: Plane, length: int, width: int) -> Plane:
     """How much brighter a straight line is than both its flanks, `width` away."""
     return dark_lines(~image, length, width)

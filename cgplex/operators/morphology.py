@@ -1,6 +1,7 @@
 """Grey-level morphology."""
 
 from functools import cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -10,7 +11,10 @@ from cgplex.operators.pointwise import stretch
 from cgplex.operators.registry import Plane, operator
 
 SHAPES = {"ellipse": cv2.MORPH_ELLIPSE, "cross": cv2.MORPH_CROSS, "square": cv2.MORPH_RECT}
-KERNEL = {"radius": Range(1, 64, steps=64, log=True), "shape": Choice("octagon", *SHAPES)}
+KERNEL: dict[str, Any] = {
+    "radius": Range(1, 64, steps=64, log=True),
+    "shape": Choice("octagon", *SHAPES),
+}
 
 
 @cache

@@ -22,9 +22,9 @@ def grey(image: np.ndarray) -> Plane:
 
 def mix(image: np.ndarray, weights: Sequence[float], offset: int) -> Plane:
     """A weighted sum of the channels. Weights count in 32nds, which makes the sum exact."""
-    total, planes = np.float32(offset + 0.5), cv2.split(image)
-    for plane, weight in zip(planes, weights, strict=True):
-        total = total + plane * np.float32(round(weight * 32) / 32)
+    total = np.full(image.shape[:2], offset + 0.5, np.float32)
+    for plane, weight in zip(cv2.split(image), weights, strict=True):
+        total += plane * np.float32(round(weight * 32) / 32)
     return np.clip(total, 0, 255).astype(np.uint8)
 
 

@@ -89,7 +89,9 @@ class Scaling:
         for dtype, ranges in self.ranges.items():
             spans = [f"{low:g}..{high:g}" for low, high in ranges]
             unchanged = dtype == "uint8" and set(spans) == {"0..255"}
-            parts.append(f"{dtype} " + ("as it is" if unchanged else f"{', '.join(spans)} to 0..255"))
+            parts.append(
+                f"{dtype} " + ("as it is" if unchanged else f"{', '.join(spans)} to 0..255")
+            )
         return "; ".join(parts)
 
 

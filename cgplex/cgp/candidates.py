@@ -1,0 +1,145 @@
+"""From the runs' fronts to whole pipelines, one for each size worth having."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import ceil
+from typing import NamedTuple
+
+from cgplex.cgp.evaluator import Evaluator
+from cgplex.cgp.evolve import Search
+from cgplex.cgp.front import Entry, Front, best_entry_of, record, undominated
+from cgplex.cgp.genome import Function, Genome, Space, decode
+from cgplex.cgp.problem import Problem, Stage
+from cgplex.cgp.runs import State
+from cgplex.cgp.starts import with_endpoint
+from cgplex.cgp.translate import to_pipeline
+from cgplex.operators import find
+from cgplex.pipeline.graph import Pipeline, join
+
+MAX_CANDIDATES = 24
+
+
+class Candidate(NamedTuple):
+    """A pipeline, the search's score for it, and the genome behind each of its parts."""
+
+    pipeline: Pipeline
+    score: float
+    genomes: tuple[tuple[Genome, Space], ...]
+
+
+def merged_front(problem: Problem, state: State) -> list[Candidate]:
+    """The front of all runs together, by the search's own score."""
+    layers = [
+        [_candidate(problem, space, entry) for entry in _merged(searches)]
+        for space, searches in _last_stages(problem, state)
+    ]
+    if problem.blank.task == "multiclass":
+        return _thinned(_combined(layers))
+    return _without_markers(problem, state, layers[0][0].pipeline.nodes) + _thinned(layers[0])
+
+
+def unpruned(problem: Problem, state: State) -> Candidate:
+    """Plain CGP's result: the best run's final parent, however large."""
+    layers = []
+    for space, searches in _last_stages(problem, state):
+        best = max(searches, key=lambda search: search.standing[0])
+        score, solved = best.standing
+        layers.append(_candidate(problem, space, Entry(score, best.parent, solved)))
+    return _whole(layers)
+
+
+def ensemble(problem: Problem, state: State) -> Candidate:
+    """The vote of each run's own pick. Better runs come first, and so win ties."""
+    members = [
+        _whole(
+            [
+                _candidate(
+                    problem, space, best_entry_of(runs[run].front, problem.settings.tolerance)
+                )
+                for space, runs in _last_stages(problem, state)
+            ]
+        )
+        for run in range(problem.settings.runs or 1)
+    ]
+    members.sort(key=lambda member: -member.score)
+    return _joined(members, "vote_objects" if problem.blank.task == "instance" else "vote")
+
+
+def plain_threshold(problem: Problem) -> Pipeline:
+    """The yardstick: the best threshold on one channel, and its connected regions for objects."""
+    layers = []
+    for layer in range(problem.stages[-1].layer + 1):
+        stage = Stage("", layer, 0, evolves_endpoint=False)
+        space = problem.space(stage)
+        evaluator = Evaluator(problem.cases, problem.objective(stage), {})
+        genomes = [Genome((), (index,)) for index in range(problem.blank.scaling.channels)]
+        scored = [evaluator.score(genome, decode(genome, space)) for genome in genomes]
+        best = max(scored, key=lambda each: each.score)
+        entry = Entry(best.score, best.genome, best.entry)
+        objects = problem.blank.task == "instance"
+        layers.append(_components(problem, entry) if objects else _candidate(problem, space, entry))
+    return replace(_whole(layers).pipeline, shrink=1)
+
+
+def _last_stages(problem: Problem, state: State) -> list[tuple[Space, list[Search]]]:
+    numbers = {stage.layer: number for number, stage in enumerate(problem.stages)}.values()
+    return [(problem.space(problem.stages[n]), state.searches[n]) for n in numbers]
+
+
+def _merged(searches: Sequence[Search]) -> list[Entry]:
+    front: Front = {}
+    for search in searches:
+        for size, entry in search.front.items():
+            record(front, size, entry)
+    sizes = undominated(front, lambda size: size, lambda size: front[size].score)
+    return [front[size] for size in sizes]
+
+
+def _candidate(problem: Problem, space: Space, entry: Entry) -> Candidate:
+    pipeline = to_pipeline(entry.genome, entry.solved, space, problem.blank)
+    return Candidate(pipeline, entry.score, ((entry.genome, space),))
+
+
+def _joined(parts: Sequence[Candidate], how: str) -> Candidate:
+    return Candidate(
+        join([part.pipeline for part in parts], how),
+        sum(part.score for part in parts) / len(parts),
+        tuple(genome for part in parts for genome in part.genomes),
+    )
+
+
+def _whole(layers: Sequence[Candidate]) -> Candidate:
+    return _joined(layers, "first_match") if layers[0].pipeline.task == "multiclass" else layers[0]
+
+
+def _combined(layers: Sequence[Sequence[Candidate]]) -> list[Candidate]:
+    """The best way to divide each total of nodes among the classes."""
+    ways: list[tuple[Candidate, ...]] = [()]
+    for layer in layers:
+        ways = undominated(
+            [(*way, part) for way in ways for part in layer],
+            lambda way: sum(part.pipeline.nodes for part in way),
+            lambda way: sum(part.score for part in way),
+        )
+    return [_whole(way) for way in ways]
+
+
+def _without_markers(problem: Problem, state: State, below: int) -> list[Candidate]:
+    """Fill the small end of a watershed's front with the foreground's connected components."""
+    settings, number = problem.settings, len(problem.stages) - 2
+    if problem.blank.task != "instance" or settings.endpoint or settings.fix or number < 0:
+        return []
+    found = [_components(problem, entry) for entry in _merged(state.searches[number])]
+    return [candidate for candidate in found if candidate.pipeline.nodes < below]
+
+
+def _components(problem: Problem, foreground: Entry) -> Candidate:
+    operator = find("components", is_endpoint=True)
+    endpoint = Function(operator, (operator.parameters["level"].values,))
+    space = Space(len(problem.blank.inputs), problem.functions, endpoint)
+    return _candidate(problem, space, Entry(0, with_endpoint(foreground, space, problem.cases), 0))
+
+
+def _thinned(candidates: list[Candidate]) -> list[Candidate]:
+    """Every so many, counted from the best, since each must be scored on whole images."""
+    return candidates[:: -ceil(len(candidates) / MAX_CANDIDATES)][::-1]

@@ -1,0 +1,130 @@
+"""Scoring children quickly: reuse the parent's images, remember scores, and race.
+
+Memory is bounded by design: only the parent's node images and those of the children of one
+generation are held, and the cases have a fixed budget of pixels.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import inf, sqrt
+
+import numpy as np
+
+from cgplex.cgp import kernels
+from cgplex.cgp.cases import Case
+from cgplex.cgp.genome import Genome, Graph
+from cgplex.cgp.objectives import Objective, ThresholdIou, best_entry, threshold_at
+from cgplex.pipeline.graph import call
+
+REMEMBERED = 4096
+
+# Work is counted in nominal milliseconds: the operators' declared costs, plus these for Python.
+CHILD_WORK, CASE_WORK, NODE_WORK = 0.07, 0.008, 0.004
+
+RACE_Z = 1.0
+RACE_SPREAD = 0.02
+
+Images = dict[int, np.ndarray]
+Memory = dict[int, tuple[float, int] | None]
+"""For a graph's key, its score and the entry of the curve that gives it; None if it was dropped."""
+
+
+@dataclass
+class Scored:
+    """A genome that has been run on every case."""
+
+    genome: Genome
+    graph: Graph
+    score: float
+    entry: int
+    curves: np.ndarray | None = None
+    images: list[Images] = field(default_factory=list)
+
+
+class Evaluator:
+    """Scores graphs on fixed cases. Results and `work` never depend on what is cached."""
+
+    def __init__(self, cases: Sequence[Case], objective: Objective, memory: Memory) -> None:
+        self.cases, self.objective, self.memory = cases, objective, memory
+        self.work = 0.0
+        self._megapixels = [case.labels.size / 1e6 for case in cases]
+        self._images: list[Images] = [dict(enumerate(case.planes)) for case in cases]
+        self._curves = np.empty(0)
+        self._parent_score = 0.0
+        self._thresholds: dict[int, tuple[int, bool]] = {}
+        self._iou: ThresholdIou | None = None
+
+    def adopt(self, parent: Scored) -> Scored:
+        """Make this the graph whose images children reuse, and against which they race."""
+        parent = self.complete(parent)
+        assert parent.curves is not None
+        self._curves, self._parent_score = parent.curves, parent.score
+        kept = (*range(len(self.cases[0].planes)), *parent.graph.nodes)
+        self._images = [{key: images[key] for key in kept} for images in parent.images]
+        self._thresholds = {key: self._thresholds[key] for key in self._thresholds.keys() & kept}
+        parent.images = self._images
+        return parent
+
+    def complete(self, scored: Scored) -> Scored:
+        """Give a remembered score its curves and images back."""
+        return scored if scored.curves is not None else self.score(scored.genome, scored.graph)
+
+    def score(self, genome: Genome, graph: Graph) -> Scored:
+        """Run a graph on every case, without counting the work."""
+        work = self.work
+        scored = self._run(genome, graph, np.arange(len(self.cases)), -inf)
+        self.work = work
+        assert scored
+        return scored
+
+    def race(self, genome: Genome, graph: Graph, order: np.ndarray, bar: float) -> Scored | None:
+        """Score a child case by case. None once it clearly will not reach the bar."""
+        self.work += CHILD_WORK
+        if graph.key in self.memory:
+            known = self.memory[graph.key]
+            return Scored(genome, graph, *known) if known else None
+        scored = self._run(genome, graph, order, bar)
+        self.memory[graph.key] = (scored.score, scored.entry) if scored else None
+        if len(self.memory) > REMEMBERED:
+            del self.memory[next(iter(self.memory))]
+        return scored
+
+    def best_threshold(self, key: int) -> tuple[int, bool]:
+        """The level and polarity at which one of the parent's nodes best matches the foreground."""
+        if key not in self._thresholds:
+            self._iou = self._iou or ThresholdIou(self.cases)
+            curves = np.zeros((len(self.cases), self._iou.width))
+            for case in range(0, len(self.cases), len(self.cases) // 8 or 1):
+                self._iou.fill(case, [self._images[case][key]], None, curves[case])
+            self._thresholds[key] = threshold_at(best_entry(curves.sum(axis=0)))
+        return self._thresholds[key]
+
+    def _run(self, genome: Genome, graph: Graph, order: np.ndarray, bar: float) -> Scored | None:
+        fresh = [(key, *node) for key, node in graph.nodes.items() if key not in self._images[0]]
+        cost = sum([step.cost for _, step, _ in fresh]) + self.objective.cost
+        cost += graph.endpoint.cost if graph.endpoint else 0
+        overhead = CASE_WORK + NODE_WORK * (len(fresh) + (12 if graph.endpoint else 0))
+        count = len(order)
+        curves, sums = np.empty((count, self.objective.width)), np.zeros((2, self.objective.width))
+        images = self._images.copy()
+        for seen, case in enumerate(order.tolist(), 1):
+            images[case] = known = images[case].copy()
+            for key, step, inputs in fresh:
+                known[key] = call(step.operator, [known[i] for i in inputs], step.parameters)
+            self.objective.fill(
+                case, [known[i] for i in graph.outputs], graph.endpoint, curves[case]
+            )
+            self.work += overhead + cost * self._megapixels[case]
+            if bar > -inf and seen < count:
+                lead, spread = kernels.standing(curves, self._curves, order[:seen], sums)
+                if self._parent_score + lead + self._doubt(spread, seen, count) < bar:
+                    return None
+        mean = curves.mean(axis=0)
+        entry = best_entry(mean)
+        return Scored(genome, graph, float(mean[entry]), entry, curves, images)
+
+    def _doubt(self, spread: float, seen: int, count: int) -> float:
+        """How much the unseen cases could still add: a standard error, with a guess at first."""
+        guess = RACE_SPREAD * sqrt(max(1 - self._parent_score, 0))
+        variance = (guess**2 / seen + spread**2 * (seen - 1)) / (seen - 1 + 1 / seen)
+        return RACE_Z * sqrt(variance * (1 / seen - 1 / count))

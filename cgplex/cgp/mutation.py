@@ -1,0 +1,216 @@
+"""The paper's mutation and the structured one. Both go on until the active graph changes."""
+
+from bisect import bisect
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import accumulate
+from typing import TypeVar
+
+import numpy as np
+
+from cgplex.cgp.draft import Draft
+from cgplex.cgp.genome import Function, Genome, Graph, Space, decode, gene_for, gene_limits
+from cgplex.operators.parameters import GENE_VALUES, Level
+
+T = TypeVar("T")
+
+Mutation = Callable[[Genome, Graph], tuple[Genome, Graph]]
+BestThreshold = Callable[[int], tuple[int, bool]]
+"""For the key of one of the parent's nodes: its best level, and whether objects lie above it."""
+
+NODE_RATE, OUTPUT_RATE = 0.15, 0.2
+_ATTEMPTS = 1000  # A tiny function set can leave nothing to change.
+
+
+class PaperMutation:
+    """Redraw 15% of the node genes and 20% of the others, again and again."""
+
+    def __init__(self, space: Space, length: int, rng: np.random.Generator) -> None:
+        self.space, self.rng = space, rng
+        self.limits = gene_limits(space, length).ravel()
+
+    def __call__(self, genome: Genome, parent: Graph) -> tuple[Genome, Graph]:
+        genes = np.ravel(genome.nodes)
+        addresses = self.space.n_inputs + len(genome.nodes)
+        for _ in range(_ATTEMPTS):
+            where = self.rng.permutation(genes.size)[: int(NODE_RATE * genes.size)]
+            genes[where] = self.rng.random(where.size) * self.limits[where]
+            genome = replace(
+                genome,
+                nodes=tuple(map(tuple, genes.reshape(-1, 5).tolist())),
+                outputs=self._redraw(genome.outputs, addresses),
+                tuning=self._redraw(genome.tuning, GENE_VALUES),
+            )
+            graph = decode(genome, self.space)
+            if graph.key != parent.key:
+                break
+        return genome, graph
+
+    def _redraw(self, genes: tuple[int, ...], limit: int) -> tuple[int, ...]:
+        random = self.rng.random
+        return tuple([int(random() * limit) if random() < OUTPUT_RATE else g for g in genes])
+
+
+MOVES = {"splice": 40, "nudge": 25, "swap": 14, "rewire": 7, "bypass": 7, "move": 7, "tune": 15}
+AT_OUTPUT = 0.3
+BRANCH_DEPTHS = (0, 1, 1, 1, 2)
+SECOND_EDIT = 0.2
+
+
+class StructuredMutation:
+    """One small edit of the active graph, sometimes two."""
+
+    def __init__(self, space: Space, rng: np.random.Generator, solve: BestThreshold) -> None:
+        self.space, self.random, self.solve = space, rng.random, solve
+        functions = space.functions
+        self.any_function = list(accumulate(f.weight for f in functions))
+        self.one_input = list(
+            accumulate(f.weight * (len(f.operator.inputs) == 1) for f in functions)
+        )
+        moves = {name: w for name, w in MOVES.items() if name != "tune" or space.endpoint}
+        self.moves = [getattr(self, name) for name in moves]
+        self.move_weights = list(accumulate(moves.values()))
+        invert = space.index("invert")
+        self.invert = invert if invert is not None and functions[invert].weight else None
+
+    def __call__(self, genome: Genome, parent: Graph) -> tuple[Genome, Graph]:
+        self.keys = parent.active
+        self.active = [address for address in parent.active if address >= self.space.n_inputs]
+        for _ in range(_ATTEMPTS):
+            draft = Draft(genome, self.space)
+            if self.random() < SECOND_EDIT:
+                self.nudge(draft)
+            self.moves[self.weighted(self.move_weights)](draft)
+            if child := draft.finish():
+                graph = decode(child, self.space)
+                if graph.key != parent.key:
+                    return child, graph
+        return genome, parent
+
+    def splice(self, draft: Draft) -> None:
+        """Put a new node after an existing one. A second input gets a short branch of its own."""
+        at_output = not self.active or self.random() < AT_OUTPUT
+        source = self.pick(draft.outputs if at_output else list(self.keys))
+        readers = self.readers(draft, source)
+        index = self.weighted(self.any_function)
+        first = second = source
+        if len(self.space.functions[index].operator.inputs) == 2:
+            second = self.branch(draft, source)
+            if self.random() < 0.15:
+                first, second = second, first
+        self.redirect(draft, readers, self.new_node(draft, index, first, second))
+
+    def nudge(self, draft: Draft) -> None:
+        """Move a parameter a little."""
+        if self.active:
+            address = self.pick(self.active)
+            index, _, _, *genes = draft.genes(address)
+            for position, gene in self.nudged(self.space.functions[index], genes):
+                draft.set(address, 3 + position, gene)
+
+    def tune(self, draft: Draft) -> None:
+        """Move a parameter of the endpoint a little."""
+        assert self.space.endpoint
+        for position, gene in self.nudged(self.space.endpoint, draft.tuning):
+            draft.tuning[position] = gene
+
+    def swap(self, draft: Draft) -> None:
+        """Replace a node by one with another function."""
+        if self.active:
+            address = self.pick(self.active)
+            inputs = draft.inputs(address)
+            index = self.weighted(self.any_function)
+            second = inputs[-1]
+            if len(self.space.functions[index].operator.inputs) > len(inputs):
+                second = self.branch(draft, inputs[0])
+            new = self.new_node(draft, index, inputs[0], second)
+            self.redirect(draft, self.readers(draft, address), new)
+
+    def rewire(self, draft: Draft) -> None:
+        """Let a node or an output read something else."""
+        address = self.pick([*self.active, None])
+        if address is None:
+            everything = self.space.n_inputs + draft.length
+            new = self.source(everything) if self.random() < 0.8 else self.below(everything)
+            draft.outputs[self.below(len(draft.outputs))] = new
+        else:
+            draft.set(address, 1 + self.below(len(draft.inputs(address))), self.source(address))
+
+    def bypass(self, draft: Draft) -> None:
+        """Take a node out."""
+        if self.active:
+            address = self.pick(self.active)
+            self.redirect(draft, self.readers(draft, address), self.pick(draft.inputs(address)))
+
+    def move(self, draft: Draft) -> None:
+        """Take a node out and splice in another, so that a graph can change without growing."""
+        self.splice(draft)
+        self.bypass(draft)
+
+    def branch(self, draft: Draft, beside: int) -> int:
+        address = beside if self.random() < 0.25 else self.source(beside + 1)
+        for _ in range(self.pick(BRANCH_DEPTHS) if self.one_input[-1] else 0):
+            address = self.new_node(draft, self.weighted(self.one_input), address, address)
+        return address
+
+    def new_node(self, draft: Draft, index: int, first: int, second: int) -> int:
+        """Add a node with random parameters, but with levels that suit what it reads."""
+        function = self.space.functions[index]
+        inputs, genes = [first, second], [self.below(GENE_VALUES), self.below(GENE_VALUES)]
+        levels = [isinstance(p, Level) for p in function.operator.parameters.values()]
+        for slot, position in enumerate(i for i, is_level in enumerate(levels) if is_level):
+            if inputs[slot] in self.keys:
+                level, bright = self.solve(self.keys[inputs[slot]])
+                if not bright and self.invert is not None and function.operator.reach != 0:
+                    inputs[slot] = draft.add(self.invert, inputs[slot], inputs[slot], ())
+                    level = 254 - level
+                spread = self.pick((0, 4, 16, 48))
+                genes[position] = function.gene(position, level + round(spread * self.offset()))
+        return draft.add(index, inputs[0], inputs[1], genes)
+
+    def nudged(self, function: Function, genes: Sequence[int]) -> list[tuple[int, int]]:
+        free = [position for position, values in enumerate(function.values) if len(values) > 1]
+        if not free:
+            return []
+        position = self.pick(free)
+        choices = len(function.values[position])
+        step = 1 + int(self.random() ** 3 * min(choices / 3, 40))
+        pick = genes[position] * choices // GENE_VALUES + self.pick((-step, step))
+        return [(position, gene_for(min(max(pick, 0), choices - 1), choices))]
+
+    def readers(self, draft: Draft, source: int) -> list[tuple[int | None, int]]:
+        """Links from `source`, as (node, input) or (None, output): all of them, or just one."""
+        links: list[tuple[int | None, int]] = [
+            (None, slot) for slot, address in enumerate(draft.outputs) if address == source
+        ]
+        for address in (*self.active, *range(self.space.n_inputs + draft.length, draft.end)):
+            links += [
+                (address, i) for i, read in enumerate(draft.inputs(address)) if read == source
+            ]
+        return [self.pick(links)] if len(links) > 1 and self.random() < 0.6 else links
+
+    def redirect(self, draft: Draft, links: list[tuple[int | None, int]], source: int) -> None:
+        for address, slot in links:
+            if address is None:
+                draft.outputs[slot] = source
+            else:
+                draft.set(address, 1 + slot, source)
+
+    def source(self, before: int) -> int:
+        """An input plane, or an active node that comes before an address."""
+        earlier = [address for address in self.active if address < before]
+        if earlier and self.random() < 0.5:
+            return self.pick(earlier)
+        return self.below(self.space.n_inputs)
+
+    def offset(self) -> float:
+        return self.random() - self.random()
+
+    def below(self, limit: int) -> int:
+        return int(self.random() * limit)
+
+    def pick(self, items: Sequence[T]) -> T:
+        return items[int(self.random() * len(items))]
+
+    def weighted(self, cumulative: Sequence[float]) -> int:
+        return bisect(cumulative, self.random() * cumulative[-1])

@@ -1,0 +1,177 @@
+"""Everything that the runs share: the cases, the meaning of genes, and the stages to go through."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cgplex.cgp.cases import Case, Piece, choose_samples, cut_pieces, make_case, vary
+from cgplex.cgp.functions import choose_endpoint, functions_for
+from cgplex.cgp.genome import Function, Space
+from cgplex.cgp.inputs import colour_inputs, fit_shrink, plain_inputs, thickness
+from cgplex.cgp.objectives import EndpointScore, Fitness, Objective, ThresholdIou
+from cgplex.dataset.model import IGNORE, Dataset
+from cgplex.operators.function_set import load_function_set
+from cgplex.pipeline.graph import Pipeline
+from cgplex.pipeline.planes import Input
+from cgplex.pipeline.scaling import fit_scaling
+from cgplex.settings import Settings
+
+SCALABLE_ENDPOINTS = ("threshold", "components", "watershed")
+ENDPOINT_SHARE = 0.6
+EXPLORE_SHARE = 0.5
+_MEASURED_IMAGES = 8
+_COLOURS_PER_PIECE = 4000
+
+
+class Stage(NamedTuple):
+    """A part of every run. It starts from the stage before it unless it is its layer's first."""
+
+    name: str
+    layer: int
+    share: float
+    evolves_endpoint: bool
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A layer is one output to evolve: the foreground, or one class among those still open."""
+
+    settings: Settings
+    blank: Pipeline
+    """The task and all that comes before the graph, with every input plane on offer."""
+    cases: tuple[Case, ...]
+    class_order: tuple[int, ...]
+    functions: tuple[Function, ...]
+    endpoint: Function
+    stages: tuple[Stage, ...]
+    fitness: Fitness | None
+    _objectives: dict[Any, Objective] = field(default_factory=dict, repr=False)
+
+    def space(self, stage: Stage) -> Space:
+        endpoint = self.endpoint if stage.evolves_endpoint else None
+        return Space(len(self.blank.inputs), self.functions, endpoint)
+
+    def layer_cases(self, layer: int) -> list[Case]:
+        return [
+            replace(case, labels=layer_labels(case.labels, self.class_order, layer))
+            for case in self.cases
+        ]
+
+    def objective(self, stage: Stage) -> Objective:
+        key = stage.layer, stage.evolves_endpoint
+        if (objective := self._objectives.get(key)) is None:
+            cases, instances = self.layer_cases(stage.layer), self.blank.task == "instance"
+            objective = (
+                EndpointScore(cases, instances, self.fitness)
+                if stage.evolves_endpoint
+                else ThresholdIou(cases)
+            )
+            self._objectives.clear()
+            self._objectives[key] = objective
+        return objective
+
+
+def layer_labels(labels: np.ndarray, class_order: Sequence[int], layer: int) -> np.ndarray:
+    """One class against the background and later classes. Earlier classes will cover the rest."""
+    if not class_order:
+        return labels
+    taken = np.isin(labels, (IGNORE, *class_order[:layer]))
+    return np.where(taken, IGNORE, labels == class_order[layer]).astype(np.int8)
+
+
+def pose(
+    dataset: Dataset, settings: Settings, fitness: Fitness | None, start: Pipeline | None
+) -> tuple[Problem, list[Piece]]:
+    """Fit the preprocessing on the training split, and sample the cases from it."""
+    rng = np.random.default_rng(settings.seed)
+    samples, paper = dataset.split("train"), settings.preset == "paper"
+    function_set = load_function_set(settings.functions or "default")
+    endpoint = choose_endpoint(dataset.task, settings, function_set, start)
+
+    scaling = start.scaling if start else fit_scaling(samples, dataset.mixes_grey)
+    shrink = start.shrink if start else settings.shrink or 1
+    if endpoint.operator.name not in SCALABLE_ENDPOINTS:
+        shrink = 1
+    elif not (start or settings.shrink or paper or fitness):
+        measured = choose_samples([s for s in samples if s.foreground_pixels], _MEASURED_IMAGES)
+        shrink = fit_shrink([thickness(sample.load()[1]) for sample in measured])
+    pieces = cut_pieces(samples, scaling, shrink, rng)
+    varied = pieces if paper else pieces + vary(pieces, shrink, rng)
+
+    colours, labels = _sample_pixels(varied, rng)
+    order = _class_order(dataset, colours, labels, start)
+    layers = range(max(len(order), 1))
+    inputs = plain_inputs(scaling.channels)
+    if not paper:
+        inputs += colour_inputs(colours, [layer_labels(labels, order, layer) for layer in layers])
+    if shrink > 1:
+        inputs.append(Input("detail", "detail", {}))
+    if start:
+        inputs = list({plane.name: plane for plane in (*inputs, *start.inputs)}.values())
+
+    values = (dataset.background, *(dataset.classes[p - 1].value for p in order)) if order else ()
+    problem = Problem(
+        settings,
+        Pipeline(dataset.task, scaling, shrink, tuple(inputs), (), (), values),
+        tuple(make_case(piece, inputs, shrink) for piece in varied),
+        order,
+        functions_for(function_set, any(piece.is_tile for piece in pieces), endpoint, start),
+        endpoint,
+        _plan(len(layers), endpoint, settings, bool(fitness), bool(start)),
+        fitness,
+    )
+    return problem, pieces
+
+
+def _plan(
+    layers: int, endpoint: Function, settings: Settings, own_fitness: bool, started: bool
+) -> tuple[Stage, ...]:
+    """Find the foreground with the threshold solved; then, if there is more to it, the endpoint."""
+    solved = endpoint.operator.name == "threshold" and not (own_fitness or settings.fix)
+    if started or settings.preset == "paper":
+        parts = [("refine", 1.0, not solved)]
+    else:
+        share = 1.0 if solved else 1 - ENDPOINT_SHARE
+        parts = [("explore", share * EXPLORE_SHARE, False)]
+        parts += [("refine", share * (1 - EXPLORE_SHARE), False)]
+        parts += [] if solved else [("endpoint", ENDPOINT_SHARE, True)]
+    return tuple(
+        Stage(name, layer, share / layers, evolves)
+        for layer in range(layers)
+        for name, share, evolves in parts
+    )
+
+
+def _sample_pixels(
+    pieces: Sequence[Piece], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Colours and labels of random pixels, as many of the foreground as of the background."""
+    colours, labels = [], []
+    for piece in pieces:
+        for chosen in (np.flatnonzero(piece.labels > 0), np.flatnonzero(piece.labels == 0)):
+            chosen = rng.choice(chosen, min(chosen.size, _COLOURS_PER_PIECE))
+            colours.append(piece.image.reshape(-1, piece.image.shape[2])[chosen])
+            labels.append(piece.labels.ravel()[chosen])
+    return np.concatenate(colours).astype(float), np.concatenate(labels)
+
+
+def _class_order(
+    dataset: Dataset, colours: np.ndarray, labels: np.ndarray, start: Pipeline | None
+) -> tuple[int, ...]:
+    """Positions of the classes, those that stand out most in colour first."""
+    if dataset.task != "multiclass":
+        return ()
+    values = [each.value for each in dataset.classes]
+    if start:
+        return tuple(values.index(value) + 1 for value in start.values[1:])
+
+    def overlap(position: int) -> float:
+        inside, outside = colours[labels == position], colours[labels != position]
+        if not (len(inside) and len(outside)):
+            return 0.0
+        gap = (inside.mean(axis=0) - outside.mean(axis=0)) ** 2
+        return -float((gap / (inside.var(axis=0) + outside.var(axis=0) + 1)).max())
+
+    return tuple(sorted(range(1, len(values) + 1), key=overlap))

@@ -1,0 +1,135 @@
+"""Taking all runs through the stages, in short slices that any worker can do."""
+
+import time
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from math import ceil, inf
+
+from cgplex.cgp.evaluator import Evaluator
+from cgplex.cgp.evolve import Limit, Search, evolve
+from cgplex.cgp.problem import Problem
+from cgplex.cgp.starts import begin
+from cgplex.pipeline.graph import Pipeline
+from cgplex.settings import PAPER_GENERATIONS
+from cgplex.workers import Workers, one_opencv_thread
+
+WORK_PER_RUN = 14_000
+"""The default budget, in the evaluator's nominal milliseconds."""
+
+SLICE_SECONDS = 1.5
+_SHORTEST_SLICE = 0.03
+
+
+@dataclass
+class State:
+    """The searches of each stage begun so far, by stage number and run."""
+
+    searches: dict[int, list[Search]] = field(default_factory=dict)
+    seconds: float = 0.0
+
+    def generations(self) -> list[list[int]]:
+        return [[search.generation for search in runs] for _, runs in sorted(self.searches.items())]
+
+
+def advance(problem: Problem, job: tuple[int, Search, Limit]) -> Search:
+    """One slice of one search. The given search is left as it was."""
+    number, search, limit = job
+    stage, search = problem.stages[number], copy(search)
+    search.front, search.memory = dict(search.front), dict(search.memory)
+    search.history = list(search.history)
+    with one_opencv_thread():
+        evaluator = Evaluator(problem.cases, problem.objective(stage), search.memory)
+        evolve(search, problem.space(stage), evaluator, problem.settings, limit)
+    return search
+
+
+def run_stages(
+    problem: Problem,
+    state: State,
+    workers: Workers,
+    start: Pipeline | None,
+    seconds: float | None,
+    replay: Sequence[Sequence[int]] | None,
+) -> Iterator[tuple[int, float]]:
+    """Advance `state`, yielding the stage and the share of the budget spent after each slice.
+
+    `seconds` is the wall-clock budget of all stages, of which `state.seconds` has gone.
+    """
+    began, done = time.monotonic() - state.seconds, 0.0
+    for number, stage in enumerate(problem.stages):
+        done += stage.share
+        if _follows(problem, number + 1) and number + 1 in state.searches:
+            continue
+        searches = state.searches[number] = _searches(problem, state, number, start)
+        limits = [
+            Limit(generations=replay[number][run])
+            if replay
+            else _limit(problem, state, number, run)
+            for run in range(len(searches))
+        ]
+        while True:
+            waiting = [
+                run
+                for run, search in enumerate(searches)
+                if not (search.front and limits[run].reached(search))
+            ]
+            length = SLICE_SECONDS
+            if seconds is not None and waiting:
+                left = began + done * seconds - time.monotonic()
+                length = min(length, left / ceil(len(waiting) / workers.jobs))
+            if not waiting or (length < _SHORTEST_SLICE and all(s.front for s in searches)):
+                break
+            jobs = [
+                (number, searches[run], limits[run]._replace(seconds=length)) for run in waiting
+            ]
+            for run, search in zip(waiting, workers.map(advance, jobs), strict=True):
+                searches[run], state.seconds = search, time.monotonic() - began
+                if seconds is not None:
+                    yield number, min(state.seconds / seconds, 1)
+                else:
+                    yield number, done - stage.share * _share_left(searches, limits)
+
+
+def settle(problem: Problem, state: State, start: Pipeline | None) -> State:
+    """A copy of an interrupted state in which every stage has at least scored its start."""
+    settled = State(dict(state.searches), state.seconds)
+    for number in range(len(problem.stages)):
+        settled.searches[number] = [
+            search if search.front else advance(problem, (number, search, Limit(generations=0)))
+            for search in _searches(problem, settled, number, start)
+        ]
+    return settled
+
+
+def _follows(problem: Problem, number: int) -> bool:
+    stages = problem.stages
+    return 0 < number < len(stages) and stages[number].layer == stages[number - 1].layer
+
+
+def _searches(problem: Problem, state: State, number: int, start: Pipeline | None) -> list[Search]:
+    if number in state.searches:
+        return state.searches[number]
+    before = state.searches[number - 1] if _follows(problem, number) else None
+    return begin(problem, number, before, start)
+
+
+def _limit(problem: Problem, state: State, number: int, run: int) -> Limit:
+    """The run's budget up to the end of this stage, less what the earlier stages took."""
+    settings = problem.settings
+    if settings.time is not None:
+        return Limit()
+    share = sum(stage.share for stage in problem.stages[: number + 1])
+    earlier = [state.searches[stage][run] for stage in range(number)]
+    if settings.generations is None and settings.preset != "paper":
+        return Limit(work=share * WORK_PER_RUN - sum(search.work for search in earlier))
+    total = PAPER_GENERATIONS if settings.generations is None else settings.generations
+    return Limit(generations=round(share * total) - sum(search.generation for search in earlier))
+
+
+def _share_left(searches: Sequence[Search], limits: Sequence[Limit]) -> float:
+    spent = [
+        min(max(search.generation / (limit.generations or inf), search.work / limit.work), 1)
+        for search, limit in zip(searches, limits, strict=True)
+    ]
+    return 1 - sum(spent) / len(spent)

@@ -1,0 +1,109 @@
+"""Where each stage of a run begins."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cgplex.cgp.cases import Case
+from cgplex.cgp.draft import Draft
+from cgplex.cgp.evolve import Search
+from cgplex.cgp.front import Entry, best_entry_of
+from cgplex.cgp.genome import Function, Genome, Space, random_genome
+from cgplex.cgp.objectives import threshold_at
+from cgplex.cgp.problem import Problem
+from cgplex.cgp.translate import to_genome
+from cgplex.operators import Level
+from cgplex.operators.parameters import GENE_VALUES
+from cgplex.operators.regions import label_regions
+from cgplex.pipeline.graph import Pipeline
+
+_ROOM_FOR_MARKERS = 3
+SURVIVORS = 0.5
+
+
+def begin(
+    problem: Problem, number: int, before: Sequence[Search] | None, start: Pipeline | None
+) -> list[Search]:
+    """A search for each run. After a layer's first stage, the better half of the runs go on."""
+    settings, stage = problem.settings, problem.stages[number]
+    space = problem.space(stage)
+    if before and not settings.ensemble:
+        ranked = sorted(before, key=lambda search: -search.best)
+        survivors = ranked[: max(1, round(SURVIVORS * len(ranked)))]
+        before = [survivors[run % len(survivors)] for run in range(len(before))]
+    searches = []
+    for run in range(settings.runs or 1):
+        rng = np.random.default_rng(np.random.SeedSequence(settings.seed, spawn_key=(run, number)))
+        genome = random_genome(space, settings.max_nodes, rng)
+        if before and stage.evolves_endpoint:
+            entry = best_entry_of(before[run].front, settings.tolerance)
+            genome = with_endpoint(entry, space, problem.cases)
+        elif before:
+            genome = before[run].parent
+        elif start:
+            genome = to_genome(start, stage.layer, problem.blank, space, genome)
+        elif settings.preset != "paper":
+            genome = replace(genome, outputs=(int(rng.integers(space.n_inputs)),))
+        search = Search(genome, dict(rng.bit_generator.state))
+        if before and not stage.evolves_endpoint:
+            search.best, search.front = before[run].best, dict(before[run].front)
+        searches.append(search)
+    return searches
+
+
+def with_endpoint(entry: Entry, space: Space, cases: Sequence[Case]) -> Genome:
+    """Attach an endpoint to a thresholded foreground. Markers begin as its smoothed distance."""
+    assert space.endpoint
+    endpoint = space.endpoint
+    level, bright = threshold_at(entry.solved)
+    draft = Draft(entry.genome, space)
+    (foreground,) = draft.outputs
+    if not bright and "bright" not in endpoint.operator.parameters:
+        foreground, level = draft.add_named("invert", foreground), 254 - level
+    radii = _radii(cases)
+    draft.outputs = [foreground]
+    if (extra := len(endpoint.operator.inputs) - 1) > 0:
+        distance = draft.add_named("distance", foreground, level, 160 / radii[-1])
+        draft.outputs += [draft.add_named("gaussian", distance, radii[1] / 2)] * extra
+    draft.tuning = _tuning(endpoint, level, bright, radii)
+    genome = draft.finish()
+    if genome is None:
+        draft.length += _ROOM_FOR_MARKERS
+        genome = draft.finish()
+    assert genome
+    return genome
+
+
+def _tuning(endpoint: Function, level: int, bright: bool, radii: Sequence[float]) -> list[int]:
+    """First guesses from the objects' sizes, and the middle of the range for anything else."""
+    small, usual, large = radii
+    guesses = {
+        "bright": bright,
+        "spacing": 0.6 * usual,
+        "depth": 4,
+        "min_axis": small,
+        "max_axis": 4 * large,
+        "min_radius": 0.8 * small,
+        "max_radius": 1.2 * large,
+        "votes": 4 + usual,
+    }
+    genes = []
+    for position, (name, parameter) in enumerate(endpoint.operator.parameters.items()):
+        if isinstance(parameter, Level):
+            genes.append(endpoint.gene(position, level))
+        elif endpoint.operator.built_in:
+            genes.append(endpoint.gene(position, guesses[name]))
+        else:
+            genes.append(GENE_VALUES // 2)
+    return genes
+
+
+def _radii(cases: Sequence[Case]) -> list[float]:
+    """The radii of discs as large as a small, a usual and a large object."""
+    areas = []
+    for case in cases:
+        labels = case.labels if case.labels.max() > 1 else label_regions(case.labels > 0)[1]
+        areas.append(np.unique(labels[labels > 0], return_counts=True)[1])
+    found = np.concatenate(areas)
+    return np.sqrt(np.percentile(found if found.size else [1], (5, 50, 98)) / np.pi).tolist()

@@ -1,0 +1,51 @@
+"""`cgplex evaluate`."""
+
+import json
+from typing import Any
+
+import click
+
+from cgplex.cli.console import say
+from cgplex.cli.flags import (
+    flags_of,
+    given,
+    jobs_flag,
+    json_flag,
+    nodes_flag,
+    open_model,
+    plugin_flag,
+)
+from cgplex.dataset.options import ReadOptions
+
+_READING = [name for name in ReadOptions.__dataclass_fields__ if name != "task"]
+
+
+@click.command("evaluate")
+@click.argument("model", type=click.Path())
+@click.argument("folder", required=False, type=click.Path())
+@nodes_flag
+@flags_of(ReadOptions, *_READING)
+@plugin_flag
+@jobs_flag
+@json_flag
+def command(model: str, folder: str | None, nodes: int | None, as_json: bool, **flags: Any) -> None:
+    """Score a model on annotated images: the test split, if there is one."""
+    from cgplex.dataset.names import printable
+
+    if not (folder or flags["images"]):
+        raise click.UsageError("Give a FOLDER, or --images and --masks.")
+    result = open_model(model, nodes).evaluate(folder, **given(flags))
+    for note in result.notes:
+        say(note)
+    which = "annotated images" if result.split == "all" else f"images of the {result.split} split"
+    say(f"Scored the {len(result.names)} {which} with a pipeline of {result.nodes} nodes.")
+    if as_json:
+        click.echo(json.dumps(result.to_dict()))
+        return
+    names = [printable(name) for name in (*result.names, "mean")]
+    width = max(map(len, names))
+    headers = [f"{printable(key):>8}" for key in result.means]
+    click.echo("  ".join([" " * width, *headers]))
+    for name, scores in zip(names, (*result.scores, result.means), strict=True):
+        cells = [f"{value:{len(h)}.3f}" for value, h in zip(scores.values(), headers, strict=True)]
+        click.echo("  ".join([f"{name:<{width}}", *cells]))

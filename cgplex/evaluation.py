@@ -1,0 +1,90 @@
+"""Scoring pipelines on annotated images."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cgplex.dataset.model import Class, Sample
+from cgplex.errors import CgplexError
+from cgplex.metrics import mean_scores, score_image
+from cgplex.pipeline.graph import Pipeline
+from cgplex.workers import Workers, one_opencv_thread
+
+Scores = dict[str, float]
+Scorer = Callable[[np.ndarray, np.ndarray], Scores]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Scores for each image, and their means as attributes: `iou`, `dice`, `ap50` and so on."""
+
+    split: str
+    nodes: int
+    names: tuple[str, ...]
+    scores: tuple[Scores, ...]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def means(self) -> Scores:
+        return mean_scores(self.scores)
+
+    @property
+    def class_iou(self) -> Scores:
+        """For a multiclass model, each class's IoU by name."""
+        return _nested(self.means).get("class_iou", {})
+
+    @property
+    def images(self) -> list[dict[str, Any]]:
+        return [{"name": n} | _nested(s) for n, s in zip(self.names, self.scores, strict=True)]
+
+    def __getattr__(self, name: str) -> float:
+        if name.startswith("_") or name == "scores" or name not in self.scores[0]:
+            raise AttributeError(f"This evaluation has no score '{name}'.")
+        return self.means[name]
+
+    def summary(self) -> dict[str, Any]:
+        return _nested(self.means)
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.summary() | {"nodes": self.nodes, "split": self.split, "images": self.images}
+
+    def __repr__(self) -> str:
+        means = ", ".join(f"{key}={value:.3f}" for key, value in self.means.items())
+        return f"Evaluation({len(self.names)} {self.split} images: {means})"
+
+
+def _nested(scores: Scores) -> dict[str, Any]:
+    plain: dict[str, Any] = {key: value for key, value in scores.items() if ":" not in key}
+    classes = {key.partition(":")[2]: value for key, value in scores.items() if ":" in key}
+    return plain | ({"class_iou": classes} if classes else {})
+
+
+def evaluate(
+    pipelines: Sequence[Pipeline],
+    samples: Iterable[Sample],
+    split: str,
+    classes: Sequence[Class],
+    jobs: int | None,
+    scorer: Scorer | None = None,
+) -> list[Evaluation]:
+    """Run each pipeline plainly on each sample, which is read once."""
+    samples = list(samples)
+    score = scorer or partial(score_image, pipelines[0].task, classes=classes)
+
+    def score_sample(sample: Sample) -> list[Scores]:
+        image, labels = sample.load()
+        try:
+            return [score(labels, pipeline.run(image)) for pipeline in pipelines]
+        except CgplexError as error:
+            raise CgplexError(f"{sample.name}: {error}") from error
+
+    with one_opencv_thread(), Workers(jobs, threads=True) as workers:
+        table = list(workers.map(score_sample, samples))
+    names = tuple(sample.name for sample in samples)
+    return [
+        Evaluation(split, pipeline.nodes, names, scores)
+        for pipeline, scores in zip(pipelines, zip(*table, strict=True), strict=True)
+    ]

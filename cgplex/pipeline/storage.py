@@ -1,0 +1,160 @@
+"""Between pipelines and their entries in model.json, with checks that help a hand edit."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from pydantic import ValidationError
+
+from cgplex.errors import CgplexError, did_you_mean
+from cgplex.operators import find
+from cgplex.pipeline.graph import Pipeline, Step
+from cgplex.pipeline.planes import SOURCES, Input
+from cgplex.pipeline.results import JOINS
+from cgplex.pipeline.scaling import Scaling
+from cgplex.pipeline.schema import FORMAT, VERSION, GraphEntry, InputEntry, ModelEntry, StepEntry
+
+_LINE = 130
+_MAX_JOINED = 255
+
+
+def graph_entry(pipeline: Pipeline) -> dict[str, Any]:
+    def entry(step: Step) -> dict[str, Any]:
+        named = {"name": step.name, "operator": step.operator.name}
+        return named | {"inputs": step.inputs, "parameters": dict(step.parameters)}
+
+    return {
+        "inputs": [asdict(plane) for plane in pipeline.inputs],
+        "steps": [entry(step) for step in pipeline.steps],
+        "endpoints": [entry(step) for step in pipeline.endpoints],
+    }
+
+
+def readable_json(value: Any, indent: str = "") -> str:
+    """JSON in which whatever fits on a line stays on it, so that a step reads as one line."""
+    line, inner = json.dumps(value, ensure_ascii=False), indent + "  "
+    if len(line) <= _LINE or not isinstance(value, dict | list | tuple):
+        return line
+    if isinstance(value, dict):
+        items = [f"{json.dumps(key)}: {readable_json(item, inner)}" for key, item in value.items()]
+    else:
+        items = [readable_json(item, inner) for item in value]
+    return f"{line[0]}\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}{line[-1]}"
+
+
+def parse(data: bytes) -> ModelEntry:
+    """Check a file's layout."""
+    try:
+        tree = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise CgplexError(f"is not valid JSON: {error}.") from error
+    if not isinstance(tree, dict) or tree.get("format") != FORMAT:
+        raise CgplexError(f'is not a cgplex model: it lacks "format": "{FORMAT}".')
+    if isinstance(version := tree.get("version"), int) and version > VERSION:
+        raise CgplexError(f"has format version {version}, newer than {VERSION}. Upgrade cgplex.")
+    try:
+        return ModelEntry.model_validate_json(json.dumps(tree))
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"])
+        raise CgplexError(f"{where.lstrip('.')}: {first['msg']}.") from error
+
+
+def build(model: ModelEntry, graph: GraphEntry, where: str) -> Pipeline:
+    """Check a graph's meaning. Steps that lead nowhere are left out."""
+    scaling = _scaling(model)
+    planes: list[str] = []
+    results: list[str] = []
+    parts: dict[str, list[Any]] = {"inputs": [], "steps": [], "endpoints": []}
+    for section, built in parts.items():
+        for index, entry in enumerate(getattr(graph, section)):
+            try:
+                if entry.name in planes or entry.name in results:
+                    raise CgplexError("the name is already taken.")
+                if section == "inputs":
+                    built.append(_input(entry, scaling.channels))
+                else:
+                    built.append(_step(entry, section == "endpoints", planes, results))
+            except CgplexError as error:
+                raise CgplexError(f"{where}.{section}[{index}] ({entry.name}): {error}") from error
+            (results if section == "endpoints" else planes).append(entry.name)
+
+    needed = {results[-1]}
+    for step in reversed(parts["steps"] + parts["endpoints"]):
+        needed.update(step.inputs if step.name in needed else ())
+    inputs, steps, ends = (tuple(p for p in part if p.name in needed) for part in parts.values())
+    _check_task(model, ends, where)
+    shrink = model.preprocessing.shrink
+    return Pipeline(model.task, scaling, shrink, inputs, steps, ends, tuple(model.values))
+
+
+def _scaling(model: ModelEntry) -> Scaling:
+    entry = model.preprocessing
+    for dtype, ranges in entry.ranges.items():
+        if len(ranges) != entry.channels or any(low >= high for low, high in ranges):
+            raise CgplexError(
+                f"preprocessing.ranges.{dtype}: needs [low, high], with low below high, for each "
+                f"of the {entry.channels} channel(s)."
+            )
+    ranges_by_dtype = {dtype: tuple(ranges) for dtype, ranges in entry.ranges.items()}
+    return Scaling(entry.channels, ranges_by_dtype, entry.accepts_grey)
+
+
+def _input(entry: InputEntry, channels: int) -> Input:
+    if entry.source not in SOURCES:
+        raise CgplexError(f"the source must be one of {', '.join(SOURCES)}.")
+    given = entry.parameters
+    _check_names(given, {"channel": ["index"], "mix": ["weights", "offset"]}.get(entry.source, []))
+    if entry.source in ("grey", "saturation") and channels != 3:
+        raise CgplexError(f"{entry.source} needs three channels, and the model has {channels}.")
+    if entry.source == "channel" and given["index"] not in range(channels):
+        raise CgplexError(f"index must be from 0 to {channels - 1}.")
+    if entry.source == "mix":
+        weights, offset = given["weights"], given["offset"]
+        if not isinstance(weights, list) or len(weights) != channels or max(map(abs, weights)) > 64:
+            raise CgplexError(f"weights must be {channels} numbers from -64 to 64.")
+        if not isinstance(offset, int) or abs(offset) > 100_000:
+            raise CgplexError("offset must be a whole number from -100000 to 100000.")
+    return Input(entry.name, entry.source, given)
+
+
+def _step(entry: StepEntry, is_endpoint: bool, planes: list[str], results: list[str]) -> Step:
+    operator = find(entry.operator, is_endpoint)
+    joins = is_endpoint and operator.name in JOINS
+    if not (
+        0 < len(entry.inputs) <= _MAX_JOINED if joins else len(entry.inputs) == len(operator.inputs)
+    ):
+        wanted = f"1 to {_MAX_JOINED}" if joins else len(operator.inputs)
+        raise CgplexError(f"{operator.name} takes {wanted} input(s), not {len(entry.inputs)}.")
+    known = results if joins else planes
+    for name in entry.inputs:
+        if name not in known:
+            kind = "endpoint" if joins else "input or step"
+            raise CgplexError(f"'{name}' is no earlier {kind}.{did_you_mean(name, known)}")
+    _check_names(entry.parameters, operator.parameters)
+    for key, declared in operator.parameters.items():
+        if not declared.allows(value := entry.parameters[key]):
+            raise CgplexError(f"{key} takes {declared.describe()}, not {json.dumps(value)}.")
+    ordered = {key: entry.parameters[key] for key in operator.parameters}
+    return Step(entry.name, operator, tuple(entry.inputs), ordered)
+
+
+def _check_names(given: Mapping[str, Any], wanted: Collection[str]) -> None:
+    for key in given.keys() - set(wanted):
+        raise CgplexError(f"there is no parameter '{key}'.{did_you_mean(key, wanted)}")
+    for key in set(wanted) - given.keys():
+        raise CgplexError(f"the parameter '{key}' is missing.")
+
+
+def _check_task(model: ModelEntry, endpoints: tuple[Step, ...], where: str) -> None:
+    names = [step.operator.name for step in endpoints]
+    if model.task == "instance" and names[-1] in ("threshold", "vote", "first_match"):
+        raise CgplexError(f"{where}: {names[-1]} gives no objects. End with components instead.")
+    if model.task != "multiclass":
+        return
+    if not model.classes or sorted(model.values[1:]) != sorted(c.value for c in model.classes):
+        raise CgplexError("values: must list the background's value, then that of each class.")
+    sizes = {len(step.inputs) for step in endpoints if step.operator.name == "first_match"}
+    if sizes != {len(model.classes)} or names[-1] not in ("first_match", "vote"):
+        raise CgplexError(f"{where}: must end in a first_match with an input for each class.")

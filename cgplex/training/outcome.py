@@ -1,0 +1,89 @@
+"""What a finished fit leaves behind: the model, and the other files of a run's folder."""
+
+import json
+import platform
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from cgplex import __version__
+from cgplex.cgp.candidates import plain_threshold
+from cgplex.cgp.translate import describe
+from cgplex.dataset.model import Dataset
+from cgplex.dataset.options import ReadOptions
+from cgplex.evaluation import Evaluation, evaluate
+from cgplex.files import write_csv, write_text
+from cgplex.model import MODEL_FILE, Model, Row
+from cgplex.options import flag
+from cgplex.pipeline.storage import readable_json
+from cgplex.report.run import HistoryRow, Run
+from cgplex.settings import Settings
+from cgplex.training.fitting import Fit
+from cgplex.training.folder import GENOME_FILE, HISTORY_FILE, REPORT_FILE
+
+_LIBRARIES = ("numpy", "cv2", "numba")
+
+
+def score_splits(
+    fit: Fit, dataset: Dataset, jobs: int | None
+) -> tuple[dict[str, Evaluation], dict[str, Evaluation]]:
+    """The chosen pipeline's scores on each split, and a plain threshold's."""
+    pipelines = [fit.chosen.pipeline, plain_threshold(fit.problem)]
+    ours, plain = {}, {}
+    for split in ("train", "val", "test"):
+        if samples := dataset.split(split):
+            ours[split], plain[split] = evaluate(pipelines, samples, split, dataset.classes, jobs)
+    return ours, plain
+
+
+def make_model(fit: Fit, dataset: Dataset, record: Mapping[str, Any]) -> Model:
+    """Nothing here depends on the clock, the paths or --jobs, so equal runs give equal files."""
+    versions = {"cgplex": __version__, "python": platform.python_version()}
+    versions |= {name: import_module(name).__version__ for name in _LIBRARIES}
+    training = {"ranked_by": fit.ranked_by, **record, "versions": versions}
+    return Model(
+        fit.chosen.pipeline,
+        tuple(Row(candidate.score, candidate.pipeline) for candidate in fit.front),
+        dataset.classes,
+        replace(dataset.options, images=None, masks=None),
+        json.loads(json.dumps(asdict(fit.problem.settings))),
+        json.loads(json.dumps(training)),
+    )
+
+
+def write_run(folder: Path, fit: Fit, run: Run) -> None:
+    from cgplex.report.page import write_report
+
+    run.model.save(folder / MODEL_FILE)
+    write_csv(folder / HISTORY_FILE, HistoryRow._fields, run.history)
+    genomes = [describe(*genome, fit.problem.blank) for genome in fit.chosen.genomes]
+    write_text(folder / GENOME_FILE, readable_json({"version": 1, "genomes": genomes}) + "\n")
+    write_report(run, folder / REPORT_FILE)
+
+
+def history(fit: Fit) -> Iterator[HistoryRow]:
+    """Generations count on through a run's stages."""
+    for run in range(fit.problem.settings.runs or 1):
+        before = 0
+        for number, stage in enumerate(fit.problem.stages):
+            search = fit.state.searches[number][run]
+            for generation, best, score, nodes in search.history:
+                yield HistoryRow(
+                    run, stage.layer, stage.name, before + generation, best, score, nodes
+                )
+            before += search.generation
+
+
+def command(folder: Any, reading: ReadOptions, settings: Settings, extra: Sequence[str]) -> str:
+    """The command line that repeats a run."""
+    words = ["cgplex", "train", *([str(folder)] if folder else [])]
+    for given, usual in ((reading, ReadOptions()), (settings, Settings(preset=settings.preset))):
+        for name in (declared.name for declared in fields(given)):
+            value = getattr(given, name)
+            if value != getattr(usual, name) or (name == "preset" and value != "default"):
+                for item in value if isinstance(value, tuple) else [value]:
+                    words += [flag(name)] if item is True else [flag(name), str(item)]
+    return shlex.join([*words, *extra])

@@ -1,0 +1,168 @@
+"""Carrying out one training call: the fit, any folds, the scores and the files."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from cgplex.cgp.objectives import Fitness
+from cgplex.cgp.warmup import warm_up
+from cgplex.dataset.model import Dataset
+from cgplex.dataset.options import ReadOptions
+from cgplex.errors import CgplexError
+from cgplex.evaluation import Evaluation, evaluate
+from cgplex.files import PathLike
+from cgplex.model import MODEL_FILE, Model
+from cgplex.report.run import Run
+from cgplex.settings import Settings
+from cgplex.training import outcome
+from cgplex.training.checkpoint import Checkpoint, Saver, check_same
+from cgplex.training.fitting import Job, fit
+from cgplex.training.folder import CHECKPOINT_FILE
+from cgplex.training.folds import split_folds
+from cgplex.training.progress import Progress, gentle_interrupt
+from cgplex.workers import count_jobs
+
+_SCORING_SECONDS_PER_MEGAPIXEL = {"semantic": 0.025, "multiclass": 0.04, "instance": 0.06}
+_REPORT_SECONDS = 1.5
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `train`, checked."""
+
+    source: PathLike | None
+    reading: ReadOptions
+    settings: Settings
+    folder: Path | None
+    checkpoint: Checkpoint | None
+    start: Model | None
+    start_path: PathLike | None
+    replay: Model | None
+    fitness: Fitness | None
+    jobs: int | None
+    scheduler: str | None
+    progress: Callable[[Progress], None]
+    notify: Callable[[str], None]
+    began: float
+
+
+def run(request: Request, dataset: Dataset) -> Model:
+    settings = request.settings
+    folds = split_folds(dataset, settings.folds, settings.seed) if settings.folds else []
+    _check_start(request.start, dataset)
+    saver = _saver(request, dataset)
+    for note in dataset.notes:
+        request.notify(note)
+    deadlines = _deadlines(request, dataset, saver.checkpoint, 1 + len(folds))
+
+    with gentle_interrupt() as stop:
+        job = Job(
+            settings,
+            request.fitness,
+            request.start.pipeline if request.start else None,
+            _recorded_generations(request.replay),
+            request.jobs,
+            request.scheduler,
+            saver,
+            stop,
+            request.progress,
+            request.notify,
+        )
+        main = fit(job, "main", dataset, deadlines[0])
+        generations, held_out = {"main": main.state.generations()}, []
+        for number, (rest, held) in enumerate(folds, 1):
+            if stop.is_set():
+                break
+            fold = fit(job, f"fold {number}", rest, deadlines[number])
+            generations[f"fold {number}"] = fold.state.generations()
+            held_out += evaluate(
+                [fold.chosen.pipeline], held, "folds", dataset.classes, request.jobs
+            )
+
+        record: dict[str, Any] = {"generations": generations, "interrupted": stop.is_set()}
+        if request.folder:  # Scoring large splits takes a while, and may itself be cut short.
+            outcome.make_model(main, dataset, record).save(request.folder / MODEL_FILE)
+        scores, plain = outcome.score_splits(main, dataset, request.jobs)
+        validated = _pooled(held_out) if held_out and not record["interrupted"] else None
+        reported = scores | ({"folds": validated} if validated else {})
+        for key, splits in (("scores", reported), ("plain_threshold", plain)):
+            record[key] = {s: {"images": len(e.names)} | e.summary() for s, e in splits.items()}
+        model = outcome.make_model(main, dataset, record)
+        if request.folder:
+            history = list(outcome.history(main))
+            report = Run(
+                model, dataset, scores, plain, validated, history, _command(request), request.jobs
+            )
+            outcome.write_run(request.folder, main, report)
+    return model
+
+
+def _saver(request: Request, dataset: Dataset) -> Saver:
+    digests = {f"{s.split}/{s.name}": s.digest for s in dataset.samples if s.split != "test"}
+    checkpoint = Checkpoint(asdict(request.settings), asdict(request.reading), digests)
+    path = request.folder / CHECKPOINT_FILE if request.folder else None
+    if path and (old := request.checkpoint):
+        check_same(path, old, checkpoint)
+        checkpoint = replace(checkpoint, states=old.states, spaces=old.spaces)
+    return Saver(path, checkpoint)
+
+
+def _deadlines(
+    request: Request, dataset: Dataset, checkpoint: Checkpoint, fits: int
+) -> list[float | None]:
+    """When each fit must end, leaving time for the scores and the report.
+
+    Compiling, which happens once after installing, is not charged to the budget.
+    """
+    compiling = warm_up()
+    if request.settings.time is None or request.replay:
+        return [None] * fits
+    now = time.monotonic()
+    left = request.began + compiling + request.settings.time - now
+    megapixels = sum(sample.height * sample.width for sample in dataset.samples) / 1e6
+    closing = megapixels * _SCORING_SECONDS_PER_MEGAPIXEL[dataset.task] / count_jobs(request.jobs)
+    closing += _REPORT_SECONDS if request.folder else 0
+    each = max(left - closing, left / 2, request.settings.time / 4) / fits
+    spent = [state.seconds for state in checkpoint.states.values()] + [0.0] * fits
+    deadlines: list[float | None] = []
+    for seconds in spent[:fits]:
+        now += max(each - seconds, 0)
+        deadlines.append(now)
+    return deadlines
+
+
+def _check_start(start: Model | None, dataset: Dataset) -> None:
+    if start is None:
+        return
+    values = [sorted(each.value for each in owner.classes) for owner in (start, dataset)]
+    channels = start.pipeline.scaling.channels, dataset.samples[0].channels
+    for what, (before, now) in (
+        ("task", (start.task, dataset.task)),
+        ("number of channels", channels),
+        ("class values", values),
+    ):
+        if before != now:
+            raise CgplexError(f"--start: the model's {what} is {before}, and the data's is {now}.")
+
+
+def _recorded_generations(model: Model | None) -> Any:
+    if model and not isinstance(model.training.get("generations"), dict):
+        raise CgplexError("--replay: that model does not record its generations.")
+    return model.training["generations"] if model else None
+
+
+def _pooled(folds: list[Evaluation]) -> Evaluation:
+    names, scores = zip(
+        *sorted(p for e in folds for p in zip(e.names, e.scores, strict=True)), strict=True
+    )
+    return replace(folds[0], names=names, scores=scores)
+
+
+def _command(request: Request) -> str:
+    """A timed run is repeated exactly from its own record."""
+    extra = ["--start", str(request.start_path)] if request.start_path else []
+    if request.settings.time is not None and request.folder:
+        extra += ["--replay", str(request.folder / MODEL_FILE)]
+    return outcome.command(request.source, request.reading, request.settings, extra)
