@@ -39,7 +39,7 @@ def _by_table(folder: Path) -> Pairing | None:
     try:
         return pair_table(files["dataset.csv"])
     except CgplexError:
-        # Without META.json, a table of other columns beside the usual folders is only a note.
+        # Without META.json, a table of other columns beside the usual folders is clutter.
         if "meta.json" in files or not any(map(names.folder_role, files)):
             raise
         return None
@@ -152,7 +152,8 @@ class _Matcher:
         entry = replace(entry, split=entry.split or names.split_named(entry.stem))
         for item in listed:
             written = Path(*PureWindowsPath(item.file_name).parts)
-            images = next(iter(self._named([names.stem(written)])), [])
+            namesakes = next(iter(self._named([names.stem(written)])), [])
+            images = [image for image in namesakes if _same_split(image, entry)]
             images = _best(
                 images, lambda i, to=written: _shared(i.path.parts[::-1], to.parts[::-1])
             )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from tifffile import PHOTOMETRIC, TiffFile, TiffPage
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,18 @@ def _read_page(path: str, offset: int) -> np.ndarray:
             raise ValueError("it ends before its pixels do")
         if len(page.dataoffsets) < math.prod(page.chunked):
             raise ValueError("some of its strips or tiles are missing")
+        if page.compression == COMPRESSION.LZW and page.fillorder == 1:
+            _check_lzw_starts(tiff.filehandle, page.dataoffsets)
         return page.asarray(maxworkers=1)
+
+
+def _check_lzw_starts(file: Any, offsets: Sequence[int]) -> None:
+    """imagecodecs crashes the process if the code after the opening "clear" is not yet defined."""
+    for offset in offsets:
+        file.seek(offset)
+        first, second = divmod(int.from_bytes(file.read(3)) >> 6, 512)
+        if first == 256 and second > 257:
+            raise ValueError("its compressed pixels are garbled")
 
 
 def _from_cmyk(inks: np.ndarray) -> np.ndarray:

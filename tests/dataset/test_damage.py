@@ -116,6 +116,15 @@ def test_damaged_bytes(folder, capfd, caplog, name, data):
     check(folder, capfd, caplog)
 
 
+def test_lzw_that_starts_with_an_undefined_code(folder):
+    content = bytearray(FILES["lzw.tif"])
+    with tifffile.TiffFile(io.BytesIO(content)) as file:
+        content[file.pages[0].dataoffsets[0] + 1] = 0x68
+    folder.put_masks(MASK)
+    folder.put("images/0.png", bytes(content))
+    assert "garbled" in folder.refusal()
+
+
 def altered(node, data):
     """The document with one value, at any depth, replaced or removed."""
     if not isinstance(node, dict | list) or not data.draw(st.integers(0, 5)):
