@@ -1,0 +1,1 @@
+"""Prediction on files: masks, overlays, measurements and outlines. Start at `batch`."""
