@@ -180,4 +180,4 @@ def _report(result: "Result") -> str:
     solved = sum(run.train_error == 0 for run in result.runs)
     lines += ["", f"Runs with no training error: {solved} of {len(result.runs)}."]
     lines += [f"Best expression (run {result.runs.index(result.best) + 1}):"]
-    return "\n".join([*lines, result.best.best.expression])
+    return "\n".join([*lines, result.best.expression])

@@ -1,18 +1,18 @@
 """The four problems of the Lexi² paper, and the Boolean ones at other sizes."""
 
 from dataclasses import replace
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 
-import cgplex.data
 from cgplex.errors import CgplexError, did_you_mean
 from cgplex.ge.grammar import Grammar
 from cgplex.ge.problems import BOOLEAN_OPERATORS, LogicProblem
 from cgplex.ge.samples import Samples, read_samples
 from cgplex.ge.settings import PAPER_PROBLEMS
 
-_DATA = Path(cgplex.data.__file__).parent
+_DATA = Path(str(files("cgplex.data")))
 _MUX_ADDRESS_BITS = {"mux3": 1, "mux6": 2, "mux11": 3, "mux20": 4}
 _PARITY_BITS = {f"parity{bits}": bits for bits in range(2, 19)}
 _TEST_SHARE = 0.3

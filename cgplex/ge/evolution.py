@@ -1,7 +1,7 @@
 """One run: score, choose parents, cross, mutate."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,16 @@ class _Scored:
     means: np.ndarray
 
 
+@dataclass(frozen=True, order=True)
+class _Champion:
+    """The smallest of a population's most accurate members."""
+
+    error: float
+    nodes: int
+    population: Population = field(compare=False)
+    index: int = field(compare=False)
+
+
 def run_once(
     problem: Problem | LogicProblem,
     settings: Settings,
@@ -46,7 +56,7 @@ def run_once(
 
     genomes = pi_grow(grammar, size, min(settings.initial_depth, settings.max_depth), stream)
     scored = _score(map_genomes(grammar.table, genomes, settings.max_depth), train)
-    best, history, parents = scored, [], None
+    best, history, parents = _champion(scored), [], None
     for generation in range(settings.generations + 1):
         if generation:
             kept = scored.valid[np.argsort(scored.means, kind="stable")[:elites]]
@@ -55,14 +65,15 @@ def run_once(
             scored = _score(
                 _breed(grammar, scored.population, chosen, kept, settings, stream), train
             )
-            best = min(best, scored, key=_champion)
+            best = min(best, _champion(scored))
         history.append(_describe(generation, scored, parents))
         if on_generation:
             on_generation(history[-1])
 
-    train_error, _, winner = _champion(best)
-    test_error = float(test(best.population, np.array([winner])).mean()) if test else None
-    return Run(grammar.individual(best.population, winner), train_error, test_error, tuple(history))
+    test_error = float(test(best.population, np.array([best.index])).mean()) if test else None
+    return Run(
+        grammar.individual(best.population, best.index), best.error, test_error, tuple(history)
+    )
 
 
 def _select(scored: _Scored, count: int, settings: Settings, rng: np.random.Generator) -> Selection:
@@ -103,12 +114,11 @@ def _score(population: Population, scorer: Scorer) -> _Scored:
     return _Scored(population, valid, errors, means)
 
 
-def _champion(scored: _Scored) -> tuple[float, int, int]:
-    """The error, nodes and index of the smallest among the most accurate."""
+def _champion(scored: _Scored) -> _Champion:
     error = scored.means.min()
     tied = scored.valid[scored.means == error]
     winner = tied[scored.population.nodes[tied].argmin()]
-    return float(error), int(scored.population.nodes[winner]), int(winner)
+    return _Champion(float(error), scored.population.nodes[winner], scored.population, winner)
 
 
 def _describe(generation: int, scored: _Scored, parents: Selection | None) -> Generation:

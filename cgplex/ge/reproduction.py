@@ -83,7 +83,8 @@ def _load(path: Path, generations: int) -> Run | None:
     """The saved run, or None if it has to be made (again)."""
     try:
         saved = json.loads(path.read_bytes())
-        best = saved["best"] | {key: tuple(saved["best"][key]) for key in ("genome", "remainders")}
+        best = saved["individual"]
+        best |= {key: tuple(best[key]) for key in ("genome", "remainders")}
         history = tuple(Generation(*row) for row in saved["history"])
         run = Run(Individual(**best), saved["train_error"], saved["test_error"], history)
     except (OSError, ValueError, KeyError, TypeError):

@@ -37,10 +37,15 @@ class Generation(NamedTuple):
 class Run:
     """The individual with the lowest training error, then the fewest nodes, that a run met."""
 
-    best: Individual
+    individual: Individual
     train_error: float
     test_error: float | None
     history: tuple[Generation, ...] = field(repr=False)
+
+    @property
+    def expression(self) -> str:
+        """The individual's text, as the grammar spells it."""
+        return self.individual.expression
 
     def summary(self) -> dict[str, Any]:
         """The best individual and the last generation's means. An infinite error becomes None."""
@@ -48,11 +53,11 @@ class Run:
         return {
             "train_error": _finite(self.train_error),
             "test_error": _finite(self.test_error),
-            "best_nodes": self.best.nodes,
+            "best_nodes": self.individual.nodes,
             "mean_nodes": last.mean_nodes,
             "mean_depth": last.mean_depth,
             "mean_length": last.mean_length,
-            "expression": self.best.expression,
+            "expression": self.expression,
         }
 
 
@@ -66,7 +71,7 @@ class Result:
     @property
     def best(self) -> Run:
         """The run with the lowest training error, then the fewest nodes."""
-        return min(self.runs, key=lambda run: (run.train_error, run.best.nodes))
+        return min(self.runs, key=lambda run: (run.train_error, run.individual.nodes))
 
     def to_json(self) -> str:
         """The settings and each run's summary."""

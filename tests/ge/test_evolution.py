@@ -71,7 +71,7 @@ def test_the_history_adds_up():
     assert sum(row.by_tiebreak_3 for row in run.history) == 0
     assert sum(row.invalid for row in run.history) > 0
     assert max(row.mean_depth for row in run.history) <= 8
-    assert benchmark("mux6").grammar.map(run.best.genome) == run.best
+    assert benchmark("mux6").grammar.map(run.individual.genome) == run.individual
 
 
 def test_diversities():

@@ -97,7 +97,7 @@ def test_grammars_from_other_libraries(shared, name, choices):
     grammar = Grammar.read(shared / "grammars" / f"{name}.bnf", n_vars=4)
     assert [len(rule) for rule in grammar.rules.values()] == choices
     best = evolve(Problem(grammar, len), population=20, generations=2).best
-    assert best.train_error == len(best.best.expression)
+    assert best.train_error == len(best.expression)
 
 
 @pytest.mark.parametrize(
