@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cgplex import ge, selection
+    from cgplex.demos import demo
     from cgplex.errors import CgplexError
     from cgplex.inspection import inspect
     from cgplex.model import Model, load
@@ -19,6 +20,7 @@ __all__ = [
     "Level",
     "Model",
     "Range",
+    "demo",
     "endpoint",
     "ge",
     "inspect",
@@ -31,6 +33,7 @@ __all__ = [
 # Names load on first use, so that predicting never waits for the search code.
 _HOMES = {
     "CgplexError": "errors",
+    "demo": "demos",
     "inspect": "inspection",
     "train": "training",
     **dict.fromkeys(("Model", "load"), "model"),

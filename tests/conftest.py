@@ -21,3 +21,15 @@ def shared():
     if not folder.is_dir():
         pytest.skip("no reference data beside the checkout")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def own_operators_stay_in_their_test():
+    from cgplex.operators import ENDPOINTS, OPERATORS
+
+    before = [(known, set(known)) for known in (OPERATORS, ENDPOINTS)]
+    yield
+    for known, names in before:
+        for name in known.keys() - names:
+            if not known[name].built_in:
+                del known[name]

@@ -19,7 +19,7 @@ from cgplex.pipeline.graph import call
 REMEMBERED = 4096
 
 # Work is counted in nominal milliseconds: the operators' declared costs, plus these for Python.
-CHILD_WORK, CASE_WORK, NODE_WORK = 0.07, 0.008, 0.004
+CHILD_WORK, CASE_WORK, NODE_WORK = 0.12, 0.012, 0.015
 
 RACE_Z = 1.0
 RACE_SPREAD = 0.02

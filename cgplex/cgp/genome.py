@@ -95,6 +95,11 @@ class Graph(NamedTuple):
     def size(self) -> int:
         return len(self.nodes)
 
+    @property
+    def cost(self) -> float:
+        """The operators' nominal milliseconds per megapixel."""
+        return sum([call.cost for call, _ in self.nodes.values()])
+
 
 def decode(genome: Genome, space: Space) -> Graph:
     """Follow the outputs back to the inputs. Hashes of integers are the same in every process."""

@@ -8,7 +8,8 @@ import numpy as np
 from cgplex.dataset.model import IGNORE
 from cgplex.pipeline.planes import Input
 
-THICKNESS = 8
+RIDGE, GREYS_PER_LOGIT = 3e-4, 24
+THICKNESS = 6
 """Images are shrunk until a typical object pixel is about this far from its object's edge."""
 
 _OPPONENTS = {"red_green": (1, -1, 0), "blue_yellow": (-0.5, -0.5, 1)}
@@ -48,17 +49,27 @@ def colour_inputs(colours: np.ndarray, layers: Sequence[np.ndarray]) -> list[Inp
         inputs += [_spread(name, np.array(way), colours) for name, way in _OPPONENTS.items()]
     if colours.shape[1] > 1:
         for number, labels in enumerate(layers, 1):
-            inside, outside = colours[labels > 0], colours[labels == 0]
-            if min(len(inside), len(outside)) > 1:
+            if (labels > 0).any() and (labels == 0).any():
                 name = f"fitted{number}" if len(layers) > 1 else "fitted"
-                inputs.append(_spread(name, _discriminant(inside, outside), colours))
+                inputs.append(_logistic(name, colours[labels >= 0], labels[labels >= 0] > 0))
     return inputs
 
 
-def _discriminant(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
-    """Fisher's direction, along which the two sets of colours lie furthest apart."""
-    scatter = np.cov(inside.T) + np.cov(outside.T) + 4 * np.eye(inside.shape[1])
-    return np.linalg.solve(scatter, inside.mean(axis=0) - outside.mean(axis=0))
+def _logistic(name: str, colours: np.ndarray, inside: np.ndarray) -> Input:
+    """The mix of channels that is the log odds of the foreground, with even odds at mid-grey."""
+    mean = colours.mean(axis=0)
+    terms = np.column_stack([(colours - mean) / 32, np.ones(len(colours))])
+    weights = np.where(inside, 0.5 / inside.sum(), 0.5 / (~inside).sum())
+    slopes = np.zeros(terms.shape[1])
+    for _ in range(8):  # Newton's method
+        chance = 0.5 + 0.5 * np.tanh(terms @ slopes / 2)
+        pull = terms.T @ (weights * (inside - chance)) - RIDGE * slopes
+        bend = (terms.T * (weights * chance * (1 - chance))) @ terms + RIDGE * np.eye(len(slopes))
+        slopes += np.linalg.solve(bend, pull)
+    gain = min(GREYS_PER_LOGIT, 4 * 32 / max(np.abs(slopes[:-1]).max(), 1e-9))
+    mixed = np.rint(slopes[:-1] * gain) / 32 + 0.0
+    offset = round(128 + gain * slopes[-1] - mixed @ mean)
+    return Input(name, "mix", {"weights": mixed.tolist(), "offset": offset})
 
 
 def _spread(name: str, direction: np.ndarray, colours: np.ndarray) -> Input:

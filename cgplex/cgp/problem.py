@@ -22,7 +22,7 @@ SCALABLE_ENDPOINTS = ("threshold", "components", "watershed")
 ENDPOINT_SHARE = 0.6
 EXPLORE_SHARE = 0.5
 _MEASURED_IMAGES = 8
-_COLOURS_PER_PIECE = 4000
+_COLOURS_PER_PIECE = 1500
 
 
 class Stage(NamedTuple):

@@ -47,7 +47,7 @@ def begin(
             genome = replace(genome, outputs=(int(rng.integers(space.n_inputs)),))
         search = Search(genome, dict(rng.bit_generator.state))
         if before and not stage.evolves_endpoint:
-            search.best, search.front = before[run].best, dict(before[run].front)
+            search.anchor, search.front = before[run].anchor, dict(before[run].front)
         searches.append(search)
     return searches
 

@@ -51,6 +51,15 @@ def from_arrays(
     return _load(pair_arrays(images, masks), options, value_names(None, options), classes, 1)
 
 
+def take_arrays(data: Any, masks: Any, options: dict[str, Any]) -> tuple[Any, Any]:
+    """`images=` and `masks=` name folders, but may hold arrays too. Move those out of `options`."""
+    if data is None and not isinstance(options.get("images"), str | os.PathLike | None):
+        data = options.pop("images")
+    if masks is None and not isinstance(options.get("masks"), str | os.PathLike | None):
+        masks = options.pop("masks")
+    return data, masks
+
+
 def read_dataset(
     data: Any,
     masks: Any,

@@ -22,10 +22,8 @@ def grey(image: np.ndarray) -> Plane:
 
 def mix(image: np.ndarray, weights: Sequence[float], offset: int) -> Plane:
     """A weighted sum of the channels. Weights count in 32nds, which makes the sum exact."""
-    total = np.full(image.shape[:2], offset + 0.5, np.float32)
-    for plane, weight in zip(cv2.split(image), weights, strict=True):
-        total += plane * np.float32(round(weight * 32) / 32)
-    return np.clip(total, 0, 255).astype(np.uint8)
+    row = [*(round(weight * 32) / 32 for weight in weights), offset + 1 / 64]
+    return cv2.transform(image, np.array([row])).reshape(image.shape[:2])
 
 
 def saturation(image: np.ndarray) -> Plane:

@@ -65,8 +65,7 @@ def train(
     >>> model = cgplex.train("demo/nuclei", time="30s")  # doctest: +SKIP
     """
     began = time.monotonic()
-    from cgplex.dataset.given import read_dataset, take_arrays
-    from cgplex.dataset.load import require_foreground
+    from cgplex.dataset.load import read_dataset, require_foreground, take_arrays
     from cgplex.model import Model, load
     from cgplex.training.checkpoint import BUDGETS, read_checkpoint
     from cgplex.training.request import Request, run

@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scenes import scenes
+
+from cgplex.cgp import evaluator as evaluator_module
+from cgplex.cgp import kernels
+from cgplex.cgp.evaluator import Evaluator
+from cgplex.cgp.evolve import Limit
+from cgplex.cgp.front import pick, undominated
+from cgplex.cgp.genome import decode
+from cgplex.cgp.mutation import StructuredMutation
+from cgplex.cgp.problem import pose
+from cgplex.cgp.runs import advance
+from cgplex.cgp.starts import begin
+from cgplex.cgp.translate import to_pipeline
+from cgplex.dataset.load import from_arrays
+from cgplex.dataset.options import ReadOptions
+from cgplex.model import Model, load
+from cgplex.settings import Settings
+
+
+def posed(**settings):
+    dataset = from_arrays(*scenes(range(4), size=48, count=3, radius=5), ReadOptions("semantic"))
+    problem, _ = pose(dataset, Settings(runs=1, **settings), None, None)
+    return problem, begin(problem, 0, None, None)[0]
+
+
+@given(st.integers(0, 1000), st.integers(1, 9), st.integers(1, 9))
+def test_one_histogram_gives_the_iou_of_every_threshold(seed, height, width):
+    rng = np.random.default_rng(seed)
+    plane, truth = (rng.integers(top, size=(height, width), dtype=np.uint8) for top in (256, 3))
+    curve = np.empty(510)
+    kernels.threshold_curve(plane, truth, 0.5, curve)
+    levels = np.arange(255)[:, None, None]
+    masks = np.concatenate([plane > levels, plane <= levels]) & (truth != 2)
+    both, either = ((op(masks, truth == 1)).sum(axis=(1, 2)) for op in (np.logical_and, np.logical_or))
+    assert curve == pytest.approx((both + 0.5) / (either + 0.5))
+
+
+def test_cached_scores_equal_those_of_the_saved_pipeline_run_plainly(tmp_path):
+    problem, search = posed()
+    search = advance(problem, (0, search, Limit(generations=80)))
+    assert len(search.front) > 3
+    for entry in search.front.values():
+        space = problem.space(problem.stages[0])
+        Model(to_pipeline(entry.genome, entry.solved, space, problem.blank)).save(tmp_path / "m.json")
+        model, scores = load(tmp_path / "m.json"), []
+        for case in problem.cases:
+            found, truth = model.predict(case.planes[0]) > 0, case.labels > 0
+            scores.append((found & truth).sum() / (found | truth).sum())
+        assert np.mean(scores) == pytest.approx(entry.score, abs=1e-12)
+
+
+def test_a_child_runs_only_its_new_nodes_and_no_pipeline_runs_twice(monkeypatch):
+    problem, search = posed()
+    search = advance(problem, (0, search, Limit(generations=30)))
+    stage, rng, calls = problem.stages[0], np.random.default_rng(0), []
+    evaluator = Evaluator(problem.cases, problem.objective(stage), {})
+    parent = evaluator.adopt(evaluator.score(search.parent, decode(search.parent, problem.space(stage))))
+    mutate = StructuredMutation(problem.space(stage), rng, evaluator.best_threshold)
+    call = evaluator_module.call
+    monkeypatch.setattr(evaluator_module, "call", lambda *a: calls.append(1) or call(*a))
+    order, seen = np.arange(len(problem.cases)), set()
+    for _ in range(150):
+        genome, graph = mutate(parent.genome, parent.graph)
+        calls.clear()
+        evaluator.race(genome, graph, order, -np.inf)
+        new = len(graph.nodes.keys() - parent.graph.nodes.keys()) * (graph.key not in seen)
+        assert len(calls) == new * len(order)
+        seen.add(graph.key)
+    assert len(seen) < 150
+
+
+def test_racing_drops_most_children_and_memory_stays_bounded(monkeypatch):
+    monkeypatch.setattr(evaluator_module, "REMEMBERED", 100)
+    problem, search = posed()
+    search = advance(problem, (0, search, Limit(generations=100)))
+    assert len(search.memory) == 100
+    assert list(search.memory.values()).count(None) > 60
+
+
+@pytest.mark.parametrize("settings", [{}, {"cases": "images"}, {"preset": "paper"}])
+def test_where_a_search_pauses_makes_no_difference(settings):
+    problem, start = posed(**settings)
+    paused = start
+    for generations in (0, 1, 7, 8, 40):
+        paused = advance(problem, (0, paused, Limit(generations=generations)))
+    assert paused == advance(problem, (0, start, Limit(generations=40)))
+
+
+def test_the_guard_holds_the_score_where_the_papers_wording_collapses():
+    parents = {}
+    for selection in ("lexicase", "best", "unguarded"):
+        problem, search = posed(selection=selection)
+        history = np.array(advance(problem, (0, search, Limit(generations=150))).history)
+        parents[selection] = history[len(history) // 2 :, 2:].mean(axis=0)
+    (guarded, nodes), (best, many), (unguarded, few) = parents.values()
+    assert few < nodes < many / 2
+    assert unguarded + 0.05 < guarded > best - 0.03
+
+
+@given(st.lists(st.tuples(st.integers(0, 8), st.floats(0, 1)), min_size=1), st.floats(0, 0.3))
+def test_the_front_is_undominated_and_the_pick_is_the_smallest_near_the_best(items, tolerance):
+    front = undominated(items, lambda item: item[0], lambda item: item[1])
+    beaten = {a for a in items for b in items if a != b and b[0] <= a[0] and b[1] >= a[1]}
+    assert front == sorted(set(items) - beaten)
+    near = [size for size, score in items if score >= max(s for _, s in items) - tolerance]
+    assert pick(front, lambda item: item[1], tolerance)[0] == min(near)

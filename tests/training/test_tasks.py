@@ -1,0 +1,170 @@
+"""Training, end to end, on scenes whose answer is known."""
+
+import numpy as np
+import pytest
+from scenes import QUICK, coloured, discs, scenes
+from scipy import ndimage
+
+import cgplex
+from cgplex import CgplexError
+from cgplex.cgp import cases
+
+TRAIN, TEST = scenes(range(4)), scenes(range(50, 54))
+ENOUGH = QUICK | {"generations": 80}
+
+
+def iou(model, images, labels):
+    pairs = [(model.predict(x) > 0, y > 0) for x, y in zip(images, labels, strict=True)]
+    return np.mean([(found & truth).sum() / (found | truth).sum() for found, truth in pairs])
+
+
+def test_a_pipeline_beats_a_plain_threshold_on_new_images(capsys):
+    model = cgplex.train(*TRAIN, task="semantic", **ENOUGH)
+    assert model.evaluate(*TEST).iou == pytest.approx(iou(model, *TEST))
+    assert iou(model, *TEST) > 0.9 > 0.75 > model.training["plain_threshold"]["train"]["iou"]
+    assert set(np.unique(model.predict(TEST[0][0]))) == {0, 255}
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("dark", [False, True])
+def test_touching_objects_are_separated(dark):
+    (images, labels), (new, answers) = (scenes(s, touching=True) for s in (range(4), range(50, 54)))
+    images, new = ([~x if dark else x for x in each] for each in (images, new))
+    model = cgplex.train(images, labels, task="instance", **ENOUGH)
+    assert model.evaluate(new, answers).ap50 > 0.85
+    assert model.front[0].evaluate(new, answers).ap50 < 0.5
+
+
+@pytest.mark.parametrize("endpoint", ["components", "ellipse", "hough"])
+def test_other_endpoints_find_round_objects(endpoint):
+    model = cgplex.train(*TRAIN, endpoint=endpoint, **ENOUGH)
+    assert model.pipeline.endpoints[-1].operator.name == endpoint
+    assert model.evaluate(*TEST).ap50 > 0.8
+
+
+def test_a_fixed_threshold_stays_fixed():
+    model = cgplex.train(*TRAIN, task="semantic", fix=["level=127", "bright=true"], **ENOUGH)
+    assert all(row.pipeline.endpoints[0].parameters == {"level": 127, "bright": True} for row in model.front)
+    assert iou(model, *TEST) > 0.8
+
+
+def test_classes_keep_their_values_and_names():
+    train, test = (list(zip(*map(coloured, s), strict=True)) for s in (range(3), range(50, 53)))
+    model = cgplex.train(*train, task="multiclass", class_name=["50=red", "200=blue"], **ENOUGH)
+    assert set(np.unique(model.predict(test[0][0]))) == {0, 50, 200}
+    assert model.evaluate(*test).class_iou.keys() == {"red", "blue"}
+    assert min(model.evaluate(*test).class_iou.values()) > 0.9
+
+
+def test_a_few_strokes_are_enough():
+    strokes = [np.where(np.arange(64)[:, None] % 12 == 5, 1 + (y > 0), 0) for y in TRAIN[1]]
+    model = cgplex.train(TRAIN[0], strokes, scribbles=True, **ENOUGH)
+    assert iou(model, *TEST) > 0.85
+
+
+def test_ignored_pixels_do_not_steer_the_search():
+    marked = [np.where(np.arange(64) < 20, 9, y > 0) for y in TRAIN[1]]
+    model = cgplex.train(TRAIN[0], marked, ignore=9, **ENOUGH)
+    assert iou(model, *TEST) > 0.88
+
+
+def test_an_empty_frame_stays_empty_with_dim_data_of_mixed_sizes():
+    pairs = [discs(seed, size=size) for seed, size in enumerate((64, 80, 56))] + [discs(7, count=0)]
+    images = [image.astype(np.uint16) * 4 + 200 for image, _ in pairs]
+    model = cgplex.train(images, [labels > 0 for _, labels in pairs], **ENOUGH)
+    assert (model.predict(discs(8, count=0)[0].astype(np.uint16) * 4 + 200) > 0).mean() < 0.003
+    assert iou(model, [x.astype(np.uint16) * 4 + 200 for x in TEST[0]], TEST[1]) > 0.88
+
+
+@pytest.mark.parametrize("task", ["semantic", "instance"])
+def test_thick_objects_are_worked_at_a_smaller_size(task):
+    train, test = (scenes(s, size=301, radius=42, count=3) for s in (range(2), [50]))
+    model = cgplex.train(*train, task=task, **QUICK)
+    assert model.pipeline.shrink > 1
+    assert model.evaluate(*test).iou > 0.93
+
+
+def test_the_search_sees_a_bounded_sample_of_large_images(monkeypatch):
+    monkeypatch.setattr(cases, "PIXELS", 40_000)
+    monkeypatch.setattr(cases, "WHOLE_PIXELS", 10_000)
+    monkeypatch.setattr(cases, "TILE_SIDE", 64)
+    monkeypatch.setattr("cgplex.training.fitting.RANKED_PIXELS", 50_000)
+    model = cgplex.train(*scenes(range(2), size=400, count=40), task="semantic", **ENOUGH)
+    assert model.training["ranked_by"] == "sampled train iou"
+    assert iou(model, *scenes([50], size=400, count=40)) > 0.88
+
+
+def test_own_endpoint_and_fitness():
+    @cgplex.endpoint(level=cgplex.Level())
+    def filled(foreground, level):
+        return ndimage.label(ndimage.binary_fill_holes(foreground > level))[0]
+
+    def right_count(truth, found):
+        return 1 / (1 + abs(int(found.max()) - len(np.unique(truth[truth > 0]))))
+
+    model = cgplex.train(*TRAIN, endpoint=filled, fitness=right_count, **ENOUGH)
+    assert (model.training["ranked_by"], model.score) == ("train fitness", 1)
+    assert model.evaluate(*TRAIN).count_error == 0
+    with pytest.raises(CgplexError, match="from 0 to 1"):
+        cgplex.train(*TRAIN, fitness=lambda *_: -3, **QUICK)
+
+
+@pytest.mark.parametrize("task", ["semantic", "instance"])
+def test_an_ensemble_is_the_vote_of_its_runs(task, tmp_path):
+    model = cgplex.train(*TRAIN, task=task, ensemble=True, **QUICK | {"runs": 3})
+    trace, last = model.trace(TEST[0][0]), model.pipeline.endpoints[-1]
+    majority = sum(trace[name] > 0 for name in last.inputs) >= 2
+    assert len(last.inputs) == 3
+    assert ((trace["result"] > 0) != majority).mean() < 0.002
+    model.save(tmp_path / "model.json")
+    assert cgplex.load(tmp_path) == model
+
+
+def test_folds_score_every_image_once_and_leave_the_model_alone():
+    model = cgplex.train(*TRAIN, task="semantic", folds=2, **QUICK)
+    assert model.pipeline == cgplex.train(*TRAIN, task="semantic", **QUICK).pipeline
+    assert model.training["scores"]["folds"]["images"] == 4
+    assert 0.7 < model.training["scores"]["folds"]["iou"] != model.training["scores"]["train"]["iou"]
+
+
+def test_folds_are_not_fooled_by_labels_that_cannot_be_learnt():
+    shuffled = TRAIN[1][1:] + TRAIN[1][:1]
+    scores = cgplex.train(TRAIN[0], shuffled, task="semantic", folds=4, **QUICK).training["scores"]
+    assert scores["folds"]["iou"] < scores["train"]["iou"]
+
+
+@pytest.mark.parametrize("task", ["semantic", "instance", "multiclass"])
+def test_a_saved_model_goes_on_evolving_from_where_it_was(task):
+    images, labels = zip(*map(coloured if task == "multiclass" else discs, range(5)), strict=True)
+    first = cgplex.train(images[:2], labels[:2], task=task, **QUICK)
+    still = cgplex.train(images, labels, start=first, generations=0, runs=1)
+    assert [str(step) for step in still.pipeline.steps] == [str(step) for step in first.pipeline.steps]
+    further = cgplex.train(images, labels, start=first, **QUICK)
+    assert further.evaluate(images, labels).iou > first.evaluate(images, labels).iou - 0.02
+
+
+def test_the_papers_preset_uses_its_functions_and_ellipses():
+    train = scenes(range(3), size=90, count=2, radius=15)
+    model = cgplex.train(*train, task="semantic", preset="paper", endpoint="ellipse", generations=300)
+    assert model.pipeline.endpoints[0].parameters == {"level": 0, "min_axis": 20, "max_axis": 60}
+    assert model.settings["runs"] == 1
+    assert iou(model, *train) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"generation": 3}, "Did you mean 'generations'"),
+        ({"time": "soon"}, "--time takes a duration"),
+        ({"time": 5, "generations": 5}, "only one"),
+        ({"runs": 0}, "--runs must be at least 1"),
+        ({"selection": "worst"}, "--selection must be one of"),
+        ({"endpoint": "watershd"}, "Did you mean 'watershed'"),
+        ({"fix": "level=999"}, "level takes whole numbers 0 to 254"),
+        ({"functions": "papr"}, "Did you mean 'paper'"),
+        ({"folds": 9}, "--folds 9 needs as many"),
+    ],
+)
+def test_a_wrong_option_is_named(options, cause):
+    with pytest.raises(CgplexError, match=cause):
+        cgplex.train(*TRAIN, **options)
