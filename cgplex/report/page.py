@@ -1,13 +1,144 @@
-"""The HTML report of a training run."""
+"""The HTML report of a training run: one file that needs no network."""
 
-from html import escape
+from dataclasses import asdict, dataclass
+from typing import Any
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from cgplex.dataset.model import Sample
+from cgplex.dataset.names import counted, printable
+from cgplex.errors import CgplexError
+from cgplex.evaluation import Evaluation
 from cgplex.files import PathLike, write_text
+from cgplex.metrics import headline
+from cgplex.model import Model
+from cgplex.report import charts, pictures
+from cgplex.report.bypass import measure_bypass
+from cgplex.report.gallery import gallery
+from cgplex.report.graph import to_svg
 from cgplex.report.run import Run
+from cgplex.workers import one_opencv_thread
+
+_MOST_LISTED = 1000
+_MOST_THUMBNAILS = 40
+_MOST_EXAMPLE_MEGAPIXELS = 8
+_MOST_CHOICE_BYTES = 1_000_000
+
+_WORDS = {
+    "train": "training",
+    "val": "validation",
+    "folds": "cross-validated",
+    "iou": "IoU",
+    "dice": "Dice",
+    "ap50": "AP50",
+    "mean_ap": "mean AP",
+    "f1": "F1",
+    "pq": "panoptic quality",
+    "count_error": "count error",
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One row of the front. `problem` says why it has no script, if it has none."""
+
+    model: Model
+    svg: str = ""
+    script: str = ""
+    problem: str = ""
 
 
 def write_report(run: Run, path: PathLike) -> None:
-    """Write the scores, the steps and the command as one offline page."""
-    scores = "\n".join(map(repr, run.scores.values()))
-    blocks = "".join(f"<pre>{escape(text)}</pre>" for text in (scores, str(run.model), run.command))
-    write_text(path, f'<!doctype html><meta charset="utf-8"><title>cgplex</title>{blocks}\n')
+    """Write the page. Its time and size are bounded, however many and large the images are."""
+    with one_opencv_thread():
+        write_text(path, _environment().get_template("report.html").render(_content(run)))
+
+
+def _content(run: Run) -> dict[str, Any]:
+    model, training = run.model, run.dataset.split("train")
+    example = _example(run)
+    choices = _choices(model, example)
+    ranked_by = " ".join(map(_word, str(model.training.get("ranked_by", "score")).split()))
+    front = charts.Line("", [(each.model.nodes, each.model.score or 0) for each in choices])
+    return {
+        "run": run,
+        "model": model,
+        "metric": headline(model.task),
+        "scores": _scores(run),
+        "example": example,
+        "choices": choices,
+        "front": charts.chart([front], "active nodes", ranked_by, 0.001),
+        "history": charts.history_charts(run),
+        "bypass": measure_bypass(model, training) if model.nodes else None,
+        "gallery": gallery(run),
+        "outcomes": pictures.outcomes(model.task),
+        "most_listed": _MOST_LISTED,
+        "settings": {**model.settings, **asdict(model.reading)},
+        "most_runs": charts.MOST_RUNS,
+        "size": (charts.WIDTH, charts.HEIGHT),
+    }
+
+
+def _scores(run: Run) -> dict[str, Evaluation]:
+    """By split, the most trustworthy first."""
+    known = {**run.scores, "folds": run.cross_validation}
+    return {s: found for s in ("test", "folds", "val", "train") if (found := known.get(s))}
+
+
+def _example(run: Run) -> Sample | None:
+    """The training image of median score, among those that show something and are not huge."""
+    scores = (each[headline(run.model.task)] for each in run.scores["train"].scores)
+    ranked = sorted(zip(scores, run.dataset.split("train"), strict=True), key=lambda row: row[0])
+    fitting = [
+        sample
+        for _, sample in ranked
+        if sample.foreground_pixels
+        and sample.height * sample.width <= _MOST_EXAMPLE_MEGAPIXELS * 1e6
+    ]
+    return fitting[len(fitting) // 2] if fitting and run.model.nodes <= _MOST_THUMBNAILS else None
+
+
+def _choices(model: Model, example: Sample | None) -> list[Choice]:
+    """Rows are drawn from the smallest up while there is room, and the chosen one always."""
+    choices, room = [], _MOST_CHOICE_BYTES
+    for row in list(model.front) or [model]:
+        if row.pipeline == model.pipeline:
+            choices.append(_choice(row, example))
+        elif room > 0:
+            choices.append(_choice(row, None))
+            room -= len(choices[-1].svg) + len(choices[-1].script)
+        else:
+            choices.append(Choice(row))
+    return choices
+
+
+def _choice(model: Model, example: Sample | None) -> Choice:
+    # A sample's channels have been picked already.
+    shown = Model(model.pipeline, classes=model.classes)
+    svg = to_svg(shown, example.load()[0] if example else None)
+    try:
+        return Choice(model, svg, model.to_python())
+    except CgplexError as error:
+        return Choice(model, svg, problem=str(error))
+
+
+def _word(key: str) -> str:
+    return f"IoU of class {key[4:]}" if key.startswith("iou:") else _WORDS.get(key, key)
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("cgplex.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "word": lambda key: printable(_word(key)),
+        "text": lambda value: printable(str(value)),
+        "score": "{:.3f}".format,
+        "counted": counted,
+        "rgb": lambda colour: "#{:02x}{:02x}{:02x}".format(*colour),
+    }
+    return environment

@@ -1,0 +1,143 @@
+"""Writing `segment(image)`, a line for each node, above the functions that it calls."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cgplex import __version__
+from cgplex.channels import channels_last
+from cgplex.errors import CgplexError
+from cgplex.export.bundle import Bundle
+from cgplex.export.source import NotExportable
+from cgplex.export.values import literal
+from cgplex.pipeline.graph import Pipeline, Step
+from cgplex.pipeline.planes import SOURCES, enlarge, shrink
+from cgplex.pipeline.results import JOINS
+from cgplex.pipeline.scaling import match_channels, ranges_for, to_uint8
+
+if TYPE_CHECKING:
+    from cgplex.model import Model
+
+_RETURNS = {
+    "semantic": "a uint8 mask: 255 on the foreground, 0 elsewhere",
+    "instance": "int32 labels: 0 on the background, objects from 1 up",
+    "multiclass": "each pixel's class, as a key of CLASSES",
+}
+
+
+def to_python(model: "Model") -> str:
+    """A script whose `segment(image)` equals `model.predict(image)` for any array."""
+    pipeline = model.pipeline
+    bundle = Bundle(reserved=("segment", "image", "RANGES", "CLASSES"))
+    steps = (*pipeline.steps, *pipeline.endpoints)
+    functions = {step.name: _add_operator(bundle, step) for step in steps}
+    body = "".join(f"    {line}".rstrip() + "\n" for line in _body(model, bundle, functions))
+    size = f"{pipeline.nodes} node{'s' * (pipeline.nodes != 1)}"
+    head = [
+        f'"""A segmentation pipeline of {size}, evolved by cgplex {__version__}."""',
+        "\n".join(sorted(_imports(bundle), key=lambda line: (line.startswith("from"), line))),
+        *_constants(model),
+    ]
+    parts = ["\n\n".join(head), f"def segment(image):\n{body.rstrip()}", *bundle.definitions]
+    script = "\n\n\n".join(parts) + "\n"
+    for step in {step.operator: step for step in steps if not step.operator.built_in}.values():
+        _check_copy(step, script, functions[step.name])
+    return script
+
+
+def _imports(bundle: Bundle) -> list[str]:
+    """`import a.b` makes `import a` needless."""
+    lines = bundle.imports
+    return [line for line in lines if not any(other.startswith(f"{line}.") for other in lines)]
+
+
+def _add_operator(bundle: Bundle, step: Step) -> str:
+    try:
+        return bundle.add_function(step.operator.function)
+    except NotExportable as error:
+        raise CgplexError(f"'{step.operator.name}' cannot be exported: {error}.") from error
+
+
+def _constants(model: "Model") -> Iterator[str]:
+    pipeline = model.pipeline
+    ranges = {dtype: [tuple(p) for p in pairs] for dtype, pairs in pipeline.scaling.ranges.items()}
+    comment = "# By dtype, the values that become 0 and 255 in each channel."
+    yield f"{comment}\nRANGES = {literal(ranges)}"
+    if pipeline.values:
+        names = {each.value: each.name for each in model.classes}
+        classes = {pipeline.values[0]: "background"} | names
+        yield f"CLASSES = {literal(classes)}"
+
+
+def _body(model: "Model", bundle: Bundle, functions: Mapping[str, str]) -> Iterator[str]:
+    pipeline, scaling = model.pipeline, model.pipeline.scaling
+    functions = {
+        **functions,
+        **{p.name: bundle.add_function(SOURCES[p.source]) for p in pipeline.inputs},
+    }
+    if pipeline.shrink > 1:
+        smaller, larger = bundle.add_function(shrink), bundle.add_function(enlarge)
+    finisher, form = pipeline.finisher
+    finish, match, fit, scale = map(
+        bundle.add_function, (finisher, match_channels, ranges_for, to_uint8)
+    )
+    names = _variables(pipeline, bundle.taken)
+
+    yield '"""Segment an (H, W) array, or an (H, W, C) one in RGB order.'
+    yield ""
+    yield f"Returns {_RETURNS[pipeline.task]}."
+    yield '"""'
+    if model.reading.channels:
+        picked = list(model.reading.channels)
+        yield f"image = {bundle.add_function(channels_last)}(image)[..., {picked}]"
+    expected = {"channels": scaling.channels, "accepts_grey": scaling.accepts_grey}
+    yield f"image = {_call(match, ['image'], expected)}"
+    yield f"image = {scale}(image, {fit}(image, RANGES))"
+    for plane in pipeline.inputs:
+        made = _call(functions[plane.name], ["image"], plane.parameters)
+        made = f"{smaller}({made}, {pipeline.shrink})" if pipeline.shrink > 1 else made
+        yield f"{names[plane.name]} = {made}"
+    yield ""
+    for step in (*pipeline.steps, *pipeline.endpoints):
+        planes = [names[name] for name in step.inputs]
+        if pipeline.shrink > 1 and step.operator.is_endpoint and step.operator.name not in JOINS:
+            planes = [f"{larger}({plane}, {pipeline.shrink}, image.shape)" for plane in planes]
+        yield f"{names[step.name]} = {_call(functions[step.name], planes, step.parameters)}"
+    yield f"return {_call(finish, [names[pipeline.endpoints[-1].name]], form)}"
+
+
+def _variables(pipeline: Pipeline, taken: set[str]) -> dict[str, str]:
+    """Each value keeps its name, unless that would hide a function: then `grey` is `grey_plane`."""
+    own = [part.name for part in (*pipeline.inputs, *pipeline.steps, *pipeline.endpoints)]
+    names: dict[str, str] = {}
+    for name in own:
+        free = name
+        while free in taken or (free != name and free in (*own, *names.values())):
+            free += "_plane"
+        names[name] = free
+    return names
+
+
+def _call(function: str, planes: Sequence[str], parameters: Mapping[str, Any]) -> str:
+    keywords = (f"{key}={literal(value)}" for key, value in parameters.items())
+    return f"{function}({', '.join([*planes, *keywords])})"
+
+
+def _check_copy(step: Step, script: str, name: str) -> None:
+    """Try the copy of a user's function, since source alone cannot show all that it depends on."""
+    rng = np.random.default_rng(0)
+    planes = [rng.integers(256, size=(48, 61), dtype=np.uint8) for _ in step.inputs]
+    expected = step(*planes)
+    namespace: dict[str, Any] = {"__name__": __name__}
+    try:
+        exec(compile(script, "<exported>", "exec"), namespace)
+        same = np.array_equal(namespace[name](*planes, **step.parameters), expected)
+        fault = "" if same else "gives another result"
+    except Exception as error:
+        fault = f"raises {type(error).__name__}: {error}"
+    if fault:
+        raise CgplexError(
+            f"'{step.operator.name}' cannot be exported: a copy of its source {fault}. Let it "
+            "use only imports, functions and constants, and load its file again after a change."
+        )

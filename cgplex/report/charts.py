@@ -1,0 +1,102 @@
+"""Where a line chart's ticks and points go. The page's template draws them as SVG."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from cgplex.report.pictures import BLUE, GREEN, ORANGE, PURPLE, RED, SKY
+from cgplex.report.run import HistoryRow, Run
+
+WIDTH, HEIGHT = 520, 280
+LEFT, RIGHT, TOP, BOTTOM = 54, WIDTH - 16, 12, HEIGHT - 42
+MOST_RUNS = 8
+_MOST_POINTS = 250
+_COLOURS = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY)
+
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Round ticks that span the data, from one pixel position to another."""
+
+    label: str
+    ticks: Sequence[float]
+    start_px: float
+    end_px: float
+
+    def place(self, value: float) -> float:
+        share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return round(self.start_px + share * (self.end_px - self.start_px), 1)
+
+
+@dataclass(frozen=True)
+class Line:
+    """Lines with the same label have the same colour."""
+
+    label: str
+    points: Sequence[Point]
+
+
+@dataclass(frozen=True)
+class Chart:
+    x: Axis
+    y: Axis
+    lines: Sequence[Line]
+
+    @property
+    def colours(self) -> dict[str, tuple[int, int, int]]:
+        labels = dict.fromkeys(line.label for line in self.lines)
+        return {label: _COLOURS[number % len(_COLOURS)] for number, label in enumerate(labels)}
+
+    def path(self, line: Line) -> str:
+        """Steps, since a value holds until the next one."""
+        (x, y), *rest = ((self.x.place(x), self.y.place(y)) for x, y in line.points)
+        return f"M{x} {y}h0" + "".join(f"H{x}V{y}" for x, y in rest)
+
+
+def ticks(values: Sequence[float], least_step: float) -> list[float]:
+    """Two to eight multiples of 1, 2 or 5 times a power of ten."""
+    low, high = min(values), max(values)
+    rough = max((high - low) / 6, least_step)
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+    first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+    if first == last:
+        first, last = (first - 1, last) if first > 0 else (first, last + 1)
+    return [round(step * number, 10) for number in range(first, last + 1)]
+
+
+def chart(lines: Sequence[Line], x_label: str, y_label: str, least_y_step: float) -> Chart:
+    """A chart whose x is a count."""
+    xs, ys = zip(*(point for line in lines for point in line.points), strict=True)
+    x = Axis(x_label, ticks(xs, 1), LEFT, RIGHT)
+    return Chart(x, Axis(y_label, ticks(ys, least_y_step), BOTTOM, TOP), lines)
+
+
+def history_charts(run: Run) -> list[Chart]:
+    """The parent's score and its active nodes, with a line for each run and each thing sought."""
+    rows = [row for row in run.history if row.run < MOST_RUNS]
+    scores, sizes = [], []
+    for (_, label), group in groupby(rows, lambda row: (row.run, _sought(run, row))):
+        part = list(group)
+        part = [*part[: -1 : math.ceil(len(part) / _MOST_POINTS)], part[-1]]
+        scores.append(Line(label, [(row.generation, row.parent_score) for row in part]))
+        sizes.append(Line(label, [(row.generation, row.active_nodes) for row in part]))
+    if not rows:
+        return []
+    return [
+        chart(scores, "generation", "the search's score", 0.001),
+        chart(sizes, "generation", "active nodes", 1),
+    ]
+
+
+def _sought(run: Run, row: HistoryRow) -> str:
+    model = run.model
+    if model.task == "multiclass":
+        value = model.pipeline.values[1 + row.layer]
+        return f"IoU of class {next(c.name for c in model.classes if c.value == value)}"
+    if row.stage == "endpoint" and model.task == "instance":
+        return "smoothed AP50"
+    return "IoU"

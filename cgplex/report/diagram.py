@@ -1,0 +1,230 @@
+"""Cards joined by arrows, laid out by Graphviz and folded to the width of a page."""
+
+import html
+import math
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pygraphviz
+
+from cgplex.dataset.names import printable
+from cgplex.errors import CgplexError
+from cgplex.files import PathLike, atomic
+from cgplex.report.fonts import FONT, known_fonts
+from cgplex.report.pictures import data_uri, encode
+
+FORMATS = ("svg", "png", "pdf", "dot")
+PICTURE_PT = 96
+
+_INK, _SOFT_INK, _FAINT_INK = "#1b1f24", "#505a66", "#8d949c"
+_PNG_DPI = 192
+_MOST_PNG_INCHES = 60
+
+Kind = Literal["input", "node", "endpoint", "inactive"]
+_FILL_AND_BORDER: Mapping[Kind, tuple[str, str]] = {
+    "input": ("#e3f0fa", "#0072b2"),
+    "node": ("#ffffff", _SOFT_INK),
+    "endpoint": ("#fdf1dc", "#b87500"),
+    "inactive": ("#f3f4f5", "#cfd3d8"),
+}
+
+
+@dataclass(frozen=True)
+class Card:
+    """One box. `sources` names the earlier cards that have an arrow to it."""
+
+    name: str
+    kind: Kind
+    title: str
+    lines: Sequence[str] = ()
+    sources: Sequence[str] = ()
+    picture: np.ndarray | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Diagram:
+    """Cards in an order in which each follows its sources, and a line of text above them."""
+
+    cards: Sequence[Card]
+    caption: str = ""
+    most_columns: int = 7
+
+
+def format_of(path: PathLike) -> str:
+    """The format that a file's name asks for."""
+    suffix = Path(path).suffix.lower().removeprefix(".")
+    if suffix not in FORMATS:
+        raise CgplexError(f"{path}: a graph is a .svg, .png, .pdf or .dot file. Name one.")
+    return suffix
+
+
+def write(diagrams: Sequence[Diagram], path: PathLike) -> None:
+    """Draw the diagrams, one below the other, in a file that needs no other."""
+    content = render(diagrams, format_of(path))
+    with atomic(path) as draft:
+        draft.write_bytes(content)
+
+
+def render(diagrams: Sequence[Diagram], file_format: str) -> bytes:
+    """A file's content. DOT is the plain graph: it is not folded, and cannot hold pictures."""
+    if file_format == "dot":
+        return _graph(diagrams, {}, fold=False).to_string().encode()
+    with tempfile.TemporaryDirectory() as folder:  # Graphviz takes pictures only as files.
+        files = _save_pictures(diagrams, Path(folder), ".jpg" if file_format == "svg" else ".png")
+        graph = _graph(diagrams, files, fold=True)
+        if file_format == "png":
+            graph.graph_attr.update(dpi=_PNG_DPI, size=_MOST_PNG_INCHES)
+        with known_fonts(Path(folder)):
+            content = graph.draw(format=file_format, prog="dot")
+        return _standalone(content.decode(), files).encode() if file_format == "svg" else content
+
+
+def columns(cards: Sequence[Card]) -> dict[str, int]:
+    """Each card's column: as far right as the cards that use it allow, for short arrows."""
+    column: dict[str, int] = {}
+    for card in cards:
+        column[card.name] = max((column[source] + 1 for source in card.sources), default=0)
+    latest: dict[str, int] = {}
+    for card in reversed(cards):
+        column[card.name] = latest.get(card.name, column[card.name])
+        for source in card.sources:
+            latest[source] = min(latest.get(source, len(cards)), column[card.name] - 1)
+    return column
+
+
+def _graph(diagrams: Sequence[Diagram], files: Mapping[str, Path], fold: bool) -> pygraphviz.AGraph:
+    graph = pygraphviz.AGraph(name="pipeline", directed=True, strict=False)
+    graph.graph_attr.update(rankdir="LR", ranksep=0.27, nodesep=0.16, pad=0.08, fontname=FONT)
+    if any(card.kind == "inactive" for diagram in diagrams for card in diagram.cards):
+        graph.graph_attr.update(ranksep=0.6)  # A whole genome has many crossing arrows.
+    graph.node_attr.update(shape="box", style="filled,rounded", fontname=FONT, fontsize=11)
+    graph.node_attr.update(margin="0.05,0.04", penwidth=0.9, width=0, height=0)
+    graph.edge_attr.update(color=_SOFT_INK, arrowsize=0.65)
+    rows = [
+        (prefix, diagram, row)
+        for prefix, diagram in _prefixed(diagrams)
+        for row in _rows(diagram, fold)
+    ]
+    for prefix, diagram, row in reversed(rows):  # Graphviz stacks them from the bottom up.
+        _Row(graph, prefix, diagram, row, files).add()
+    return graph
+
+
+def _prefixed(diagrams: Sequence[Diagram]) -> Iterator[tuple[str, Diagram]]:
+    """Diagrams in one file may use the same names."""
+    for number, diagram in enumerate(diagrams, 1):
+        yield f"{number}." * (len(diagrams) > 1), diagram
+
+
+def _rows(diagram: Diagram, fold: bool) -> list[range]:
+    """The columns in each row, spread evenly. The first has one more, where the rest have tags."""
+    last = max(columns(diagram.cards).values())
+    rows = math.ceil(last / (diagram.most_columns - 1)) if fold else 1
+    width = math.ceil(last / rows)
+    return [range(start + (start > 0), start + width + 1) for start in range(0, last, width)]
+
+
+@dataclass(frozen=True)
+class _Row:
+    """Some columns of a diagram. An arrow to a later row ends in a tag, and goes on from one."""
+
+    graph: pygraphviz.AGraph
+    prefix: str
+    diagram: Diagram
+    span: range
+    files: Mapping[str, Path]
+
+    def add(self) -> None:
+        cards, column = self.diagram.cards, columns(self.diagram.cards)
+        caption = _text(self.diagram.caption, _SOFT_INK, 11) if self.span.start == 0 else ""
+        cluster = self.graph.add_subgraph(name=f"cluster {self._id('')}", peripheries=0, margin=5)
+        cluster.graph_attr.update(label=f"<{caption}>" if caption else "", labeljust="l")
+        here = [card for card in cards if column[card.name] in self.span]
+        for card in here:
+            self._add_card(cluster, card)
+        for card in here:
+            self._add_arrows(cluster, card, column)
+        later = {s for card in cards if column[card.name] >= self.span.stop for s in card.sources}
+        for card in here:
+            if card.name in later:
+                tag = self._add_tag(cluster, card.name, "to")
+                cluster.add_edge(self.prefix + card.name, tag, color=_arrow_colour(card))
+
+    def _id(self, name: str) -> str:
+        return f"{self.prefix}{self.span.start} {name}".strip()
+
+    def _add_card(self, cluster: pygraphviz.AGraph, card: Card) -> None:
+        fill, border = _FILL_AND_BORDER[card.kind]
+        name = self.prefix + card.name
+        cluster.add_node(
+            name, label=_label(card, self.files.get(name)), fillcolor=fill, color=border
+        )
+
+    def _add_arrows(self, cluster: pygraphviz.AGraph, card: Card, column: dict[str, int]) -> None:
+        for source in card.sources:
+            if column[source] in self.span:
+                tail, length = self.prefix + source, column[card.name] - column[source]
+            else:
+                tail = self._add_tag(cluster, source, "from")
+                length = 1
+            cluster.add_edge(
+                tail, self.prefix + card.name, minlen=length, color=_arrow_colour(card)
+            )
+
+    def _add_tag(self, cluster: pygraphviz.AGraph, name: str, way: str) -> str:
+        tag = self._id(f"{way} {name}")
+        label = f"<{_text(name, _SOFT_INK, 10)}>"
+        cluster.add_node(tag, label=label, fillcolor="#e9ebee", color="#e9ebee", margin=0.05)
+        return tag
+
+
+def _arrow_colour(head: Card) -> str:
+    return _FILL_AND_BORDER["inactive"][1] if head.kind == "inactive" else _SOFT_INK
+
+
+def _label(card: Card, picture: Path | None) -> str:
+    ink, soft = (_FAINT_INK, _FAINT_INK) if card.kind == "inactive" else (_INK, _SOFT_INK)
+    title = f"<b>{_text(card.title, ink, 11)}</b>"
+    cells = [f"<td>{_text(card.name, soft, 9)}</td>"] * (card.name != card.title)
+    cells.append(f"<td>{title}</td>")
+    if picture and card.picture is not None:
+        zoom = PICTURE_PT / max(card.picture.shape[:2])
+        height, width = (max(round(side * zoom), 4) for side in card.picture.shape[:2])
+        size = f'fixedsize="true" width="{width}" height="{height}" cellpadding="0"'
+        cells.append(f'<td {size}><img scale="both" src="{html.escape(str(picture))}"/></td>')
+    cells += [f"<td>{_text(line, soft, 10)}</td>" for line in card.lines]
+    rows = "".join(f"<tr>{cell}</tr>" for cell in cells)
+    return f'<<table border="0" cellspacing="1" cellpadding="0">{rows}</table>>'
+
+
+def _text(text: str, colour: str, size: int) -> str:
+    """Text that stays text. Graphviz reads a backslash as an escape even in its HTML."""
+    escaped = html.escape(printable(text)).replace("\\", "\\\\")
+    return escaped and f'<font color="{colour}" point-size="{size}">{escaped}</font>'
+
+
+def _save_pictures(diagrams: Sequence[Diagram], folder: Path, suffix: str) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for prefix, diagram in _prefixed(diagrams):
+        for card in diagram.cards:
+            if card.picture is not None:
+                files[prefix + card.name] = file = folder / f"picture{len(files)}{suffix}"
+                file.write_bytes(encode(card.picture, suffix))
+    return files
+
+
+def _standalone(svg: str, files: Mapping[str, Path]) -> str:
+    """Put the pictures inside, and leave out the prologue, so that a page can hold it too."""
+    by_name = {file.name: file for file in files.values()}
+    svg = re.sub(r"<!--.*?-->\n?|<title>.*?</title>\n?", "", svg[svg.index("<svg") :], flags=re.S)
+    svg = re.sub(r'<g id="\w+"', "<g", svg)  # A page holds many graphs, and ids must not repeat.
+    return re.sub(
+        r'(?<=<image xlink:href=")[^"]*(picture\d+\.jpg)',
+        lambda found: data_uri(by_name[found[1]].read_bytes()),
+        svg,
+    )

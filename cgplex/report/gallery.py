@@ -1,0 +1,76 @@
+"""Every image's score, worst first, with pictures of the mistakes for as many as fit a page."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from cgplex.dataset.model import Sample
+from cgplex.metrics import headline
+from cgplex.model import Model
+from cgplex.report import pictures
+from cgplex.report.run import Run
+from cgplex.workers import Workers
+
+MOST_PICTURES = 200
+MOST_MEGAPIXELS = 32
+"""Each pictured image is read and segmented once more, and this bounds the time for it."""
+
+MOST_BYTES = 2_200_000
+_SIDES_PX = (400, 280, 200, 140, 100)
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    score: float
+    picture: str = ""
+    """A data URI, if there is one."""
+
+
+def gallery(run: Run) -> dict[str, list[Entry]]:
+    """The entries of each split, the held-out ones first."""
+    ranked = {split: _worst_first(run, split) for split in reversed(list(run.scores))}
+    pictured = list(_affordable([[sample for _, sample in rows] for rows in ranked.values()]))
+    paint = partial(_picture, run.model, MOST_BYTES // len(pictured))
+    with Workers(run.jobs, threads=True) as workers:
+        uris = dict(zip(pictured, workers.map(paint, pictured), strict=True))
+    return {
+        split: [Entry(sample.name, score, uris.get(sample, "")) for score, sample in rows]
+        for split, rows in ranked.items()
+    }
+
+
+def _worst_first(run: Run, split: str) -> list[tuple[float, Sample]]:
+    samples = [sample for sample in run.dataset.samples if sample.split == split]
+    scores = [each[headline(run.model.task)] for each in run.scores[split].scores]
+    return sorted(zip(scores, samples, strict=True), key=lambda row: row[0])
+
+
+def _affordable(splits: Sequence[Sequence[Sample]]) -> Iterator[Sample]:
+    """The worst of each split in turn, and at least one."""
+    ranks = [(rank, sample) for samples in splits for rank, sample in enumerate(samples)]
+    megapixels = 0.0
+    for count, (_, sample) in enumerate(sorted(ranks, key=lambda row: row[0])[:MOST_PICTURES]):
+        megapixels += sample.height * sample.width / 1e6
+        if count and megapixels > MOST_MEGAPIXELS:
+            return
+        yield sample
+
+
+def _picture(model: Model, most_bytes: int, sample: Sample) -> str:
+    image, truth = sample.load()
+    side = min(max(*truth.shape, _SIDES_PX[2]), _SIDES_PX[most_bytes < 20_000])
+    rgb = pictures.as_rgb(model.pipeline.scaling.apply(image), side)
+    found = pictures.found_labels(model, model.pipeline.run(image), side)
+    picture = pictures.mistakes(rgb, pictures.fitted(truth, side, False), found, model.task)
+    return pictures.data_uri(_jpeg_within(picture, most_bytes))
+
+
+def _jpeg_within(picture: np.ndarray, most_bytes: int) -> bytes:
+    for side in _SIDES_PX:
+        smaller = pictures.fitted(picture, side) if side < max(picture.shape) else picture
+        if len(jpeg := pictures.encode(smaller, ".jpg", quality=78)) <= most_bytes:
+            break
+    return jpeg

@@ -1,0 +1,95 @@
+"""Small pictures of planes, results and mistakes."""
+
+import base64
+
+import cv2
+import numpy as np
+
+from cgplex.dataset.model import IGNORE
+from cgplex.model import Model
+
+# Okabe and Ito's colours, which stay apart under every kind of colour blindness.
+BLUE, SKY, GREEN = (0, 114, 178), (86, 180, 233), (0, 158, 115)
+YELLOW, ORANGE, RED, PURPLE = (240, 228, 66), (230, 159, 0), (213, 94, 0), (204, 121, 167)
+WHITE = (255, 255, 255)
+
+_OUTLINES = np.array([YELLOW, SKY, RED, GREEN, PURPLE, ORANGE, BLUE], np.uint8)
+
+
+def fitted(image: np.ndarray, side_px: int, smooth: bool = True) -> np.ndarray:
+    """Resized so that the longer side has this length. Labels must not be smoothed."""
+    zoom = side_px / max(image.shape[:2])
+    height, width = (max(round(side * zoom), 1) for side in image.shape[:2])
+    way = cv2.INTER_AREA if smooth and zoom < 1 else cv2.INTER_NEAREST_EXACT
+    return cv2.resize(image, (width, height), interpolation=way)
+
+
+def stretched(plane: np.ndarray) -> np.ndarray:
+    """From black to white, since many nodes use only a few grey levels."""
+    if plane.min() == plane.max():
+        return plane
+    return cv2.normalize(plane, None, 0, 255, cv2.NORM_MINMAX)
+
+
+def as_rgb(scaled: np.ndarray, side_px: int) -> np.ndarray:
+    """The first three channels of a scaled image. Two are shown as magenta and green."""
+    small = np.atleast_3d(fitted(scaled[..., :3], side_px))
+    return np.take(small, {1: [0, 0, 0], 2: [0, 1, 0]}.get(small.shape[2], [0, 1, 2]), axis=2)
+
+
+def found_labels(model: Model, result: np.ndarray, side_px: int) -> np.ndarray:
+    """A prediction, made small and numbered as a sample's labels are."""
+    small = fitted(result, side_px, smooth=False)
+    if model.task != "multiclass":
+        return small if model.task == "instance" else (small > 0).view(np.uint8)
+    labels = np.zeros(small.shape, np.int32)
+    for position, value in enumerate([c.value for c in model.classes] or model.pipeline.values[1:]):
+        labels[small == value] = position + 1
+    return labels
+
+
+def outlined(rgb: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The image with a line around each label, on a shadow that sets it off from bright images."""
+    picture, edge = rgb.copy(), _edges(labels)
+    picture[cv2.dilate(edge.view(np.uint8), None) > 0] //= 3
+    picture[edge] = _OUTLINES[(labels[edge] - 1) % len(_OUTLINES)]
+    return picture
+
+
+def outcomes(task: str) -> dict[str, tuple[int, int, int]]:
+    """What can become of a pixel, and its colour."""
+    usual = {"hit": BLUE, "miss": YELLOW, "false alarm": RED}
+    return usual | {"wrong class": WHITE} if task == "multiclass" else usual
+
+
+def mistakes(rgb: np.ndarray, truth: np.ndarray, found: np.ndarray, task: str) -> np.ndarray:
+    """The image in grey, tinted with `outcomes`. Found objects also get a white outline."""
+    grey = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    picture = cv2.convertScaleAbs(grey, alpha=0.7)
+    true, positive = truth > 0, (found > 0) & (truth != IGNORE)
+    confused = true & positive & (truth != found) & (task == "multiclass")
+    places = (true & positive & ~confused, true & ~positive, positive & ~true, confused)
+    for place, colour in zip(places, outcomes(task).values(), strict=False):
+        tint = np.column_stack([0.25 * np.eye(3), 0.8 * np.array(colour)])
+        cv2.copyTo(cv2.transform(grey, tint), place.view(np.uint8), picture)
+    if task == "instance":
+        picture[_edges(found)] = WHITE
+    return picture
+
+
+def encode(picture: np.ndarray, suffix: str, quality: int = 88) -> bytes:
+    """A grey or RGB picture as ".png" or ".jpg". The latter keeps thin coloured lines."""
+    if picture.ndim == 3:
+        picture = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
+    jpeg = [cv2.IMWRITE_JPEG_QUALITY, quality]
+    jpeg += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    return cv2.imencode(suffix, picture, jpeg if suffix == ".jpg" else [])[1].tobytes()
+
+
+def data_uri(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+
+
+def _edges(labels: np.ndarray) -> np.ndarray:
+    values, cross = labels.astype(np.float32), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    return (labels > 0) & (cv2.morphologyEx(values, cv2.MORPH_GRADIENT, cross) > 0)
