@@ -79,9 +79,8 @@ def _body(model: "Model", bundle: Bundle, functions: Mapping[str, str]) -> Itera
     if pipeline.shrink > 1:
         smaller, larger = bundle.add_function(shrink), bundle.add_function(enlarge)
     finisher, form = pipeline.finisher
-    finish, match, fit, scale = map(
-        bundle.add_function, (finisher, match_channels, ranges_for, to_uint8)
-    )
+    finish, match = bundle.add_function(finisher), bundle.add_function(match_channels)
+    fit, scale = bundle.add_function(ranges_for), bundle.add_function(to_uint8)
     names = _variables(pipeline, bundle.taken)
 
     yield '"""Segment an (H, W) array, or an (H, W, C) one in RGB order.'
@@ -109,7 +108,8 @@ def _body(model: "Model", bundle: Bundle, functions: Mapping[str, str]) -> Itera
 
 def _variables(pipeline: Pipeline, taken: set[str]) -> dict[str, str]:
     """Each value keeps its name, unless that would hide a function: then `grey` is `grey_plane`."""
-    own = [part.name for part in (*pipeline.inputs, *pipeline.steps, *pipeline.endpoints)]
+    own = [plane.name for plane in pipeline.inputs]
+    own += [step.name for step in (*pipeline.steps, *pipeline.endpoints)]
     names: dict[str, str] = {}
     for name in own:
         free = name

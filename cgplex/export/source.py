@@ -27,13 +27,13 @@ class Definition:
         return self.between(self.tree, self.tree)
 
     def between(self, first: ast.stmt, last: ast.stmt) -> str:
-        start = min(node.lineno for node in (first, *getattr(first, "decorator_list", ())))
-        return "".join(self.lines[start - 1 : last.end_lineno]).rstrip()
+        return "".join(self.lines[_first_line(first) - 1 : last.end_lineno]).rstrip()
 
 
 def function_definition(function: FunctionType) -> Definition:
     """The `def` behind a function's own code, without decorators or annotations."""
     code = function.__code__
+    linecache.checkcache(code.co_filename)
     lines = linecache.getlines(code.co_filename, function.__globals__)
     found = _functions("".join(lines)).get((code.co_name, code.co_firstlineno))
     if found is None:
@@ -51,7 +51,8 @@ def function_definition(function: FunctionType) -> Definition:
 
 def statement_definition(name: str, namespace: Mapping[str, Any]) -> Definition | None:
     """The one statement at the top level of a module's file that binds the name."""
-    lines = linecache.getlines(namespace.get("__file__", ""))
+    linecache.checkcache(file := namespace.get("__file__") or "")
+    lines = linecache.getlines(file)
     found = [statement for statement in _parse("".join(lines)).body if _binds(statement, name)]
     return Definition(_copy(found[0]), lines) if len(found) == 1 else None
 
@@ -79,6 +80,10 @@ def function_text(definition: Definition, body_changed: bool) -> str:
     return f"def {tree.name}({ast.unparse(tree.args)}):\n{definition.between(first, tree)}"
 
 
+def _first_line(statement: ast.stmt) -> int:
+    return min(node.lineno for node in [statement, *getattr(statement, "decorator_list", [])])
+
+
 def _binds(statement: ast.stmt, name: str) -> bool:
     if isinstance(statement, ast.FunctionDef | ast.ClassDef):
         return statement.name == name
@@ -99,7 +104,7 @@ def _parse(text: str) -> ast.Module:
 def _functions(text: str) -> dict[tuple[str, int], ast.FunctionDef]:
     """Every `def`, by its name and by its first line as a code object counts it."""
     return {
-        (node.name, min(part.lineno for part in (node, *node.decorator_list))): node
+        (node.name, _first_line(node)): node
         for node in ast.walk(_parse(text))
         if isinstance(node, ast.FunctionDef)
     }

@@ -57,7 +57,7 @@ def _cut(image: np.ndarray, labels: np.ndarray, side: int | None) -> tuple[np.nd
     """A square around the middle one of the annotated pixels."""
     if side is None:
         return image, labels
-    row = _middle((labels > 0).any(axis=1))
+    row = _middle(labels.max(axis=1) > 0)
     centre = row, _middle(labels[row] > 0)
     starts = (
         max(min(c - side // 2, n - side), 0) for c, n in zip(centre, labels.shape, strict=True)

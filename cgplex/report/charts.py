@@ -78,14 +78,14 @@ def chart(lines: Sequence[Line], x_label: str, y_label: str, least_y_step: float
 def history_charts(run: Run) -> list[Chart]:
     """The parent's score and its active nodes, with a line for each run and each thing sought."""
     rows = [row for row in run.history if row.run < MOST_RUNS]
+    if not rows:
+        return []
     scores, sizes = [], []
     for (_, label), group in groupby(rows, lambda row: (row.run, _sought(run, row))):
         part = list(group)
         part = [*part[: -1 : math.ceil(len(part) / _MOST_POINTS)], part[-1]]
         scores.append(Line(label, [(row.generation, row.parent_score) for row in part]))
         sizes.append(Line(label, [(row.generation, row.active_nodes) for row in part]))
-    if not rows:
-        return []
     return [
         chart(scores, "generation", "the search's score", 0.001),
         chart(sizes, "generation", "active nodes", 1),
@@ -93,10 +93,14 @@ def history_charts(run: Run) -> list[Chart]:
 
 
 def _sought(run: Run, row: HistoryRow) -> str:
-    model = run.model
-    if model.task == "multiclass":
-        value = model.pipeline.values[1 + row.layer]
-        return f"IoU of class {next(c.name for c in model.classes if c.value == value)}"
-    if row.stage == "endpoint" and model.task == "instance":
-        return "smoothed AP50"
-    return "IoU"
+    """What the score measures. A run that does not explore evolves its endpoint from the start."""
+    model, measure = run.model, "IoU"
+    if row.stage == "endpoint" or run.history[0].stage != "explore":
+        if str(model.training.get("ranked_by")).endswith("fitness"):
+            measure = "your fitness"
+        elif model.task == "instance":
+            measure = "smoothed AP50"
+    if model.task != "multiclass":
+        return measure
+    value = model.pipeline.values[1 + row.layer]
+    return f"{measure} of class {next(c.name for c in model.classes if c.value == value)}"

@@ -15,7 +15,7 @@ import pygraphviz
 from cgplex.dataset.names import printable
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike, atomic
-from cgplex.report.fonts import FONT, known_fonts
+from cgplex.report.fonts import FONT, load_fonts
 from cgplex.report.pictures import data_uri, encode
 
 FORMATS = ("svg", "png", "pdf", "dot")
@@ -74,13 +74,13 @@ def render(diagrams: Sequence[Diagram], file_format: str) -> bytes:
     """A file's content. DOT is the plain graph: it is not folded, and cannot hold pictures."""
     if file_format == "dot":
         return _graph(diagrams, {}, fold=False).to_string().encode()
+    load_fonts()
     with tempfile.TemporaryDirectory() as folder:  # Graphviz takes pictures only as files.
         files = _save_pictures(diagrams, Path(folder), ".jpg" if file_format == "svg" else ".png")
         graph = _graph(diagrams, files, fold=True)
         if file_format == "png":
             graph.graph_attr.update(dpi=_PNG_DPI, size=_MOST_PNG_INCHES)
-        with known_fonts(Path(folder)):
-            content = graph.draw(format=file_format, prog="dot")
+        content = graph.draw(format=file_format, prog="dot")
         return _standalone(content.decode(), files).encode() if file_format == "svg" else content
 
 

@@ -17,8 +17,9 @@ MOST_PICTURES = 200
 MOST_MEGAPIXELS = 32
 """Each pictured image is read and segmented once more, and this bounds the time for it."""
 
-MOST_BYTES = 2_200_000
+MOST_BYTES = 2_000_000
 _SIDES_PX = (400, 280, 200, 140, 100)
+_LEAST_DRAWN_PX = 256
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Entry:
 
 def gallery(run: Run) -> dict[str, list[Entry]]:
     """The entries of each split, the held-out ones first."""
-    ranked = {split: _worst_first(run, split) for split in reversed(list(run.scores))}
+    ranked = {split: worst_first(run, split) for split in reversed(list(run.scores))}
     pictured = list(_affordable([[sample for _, sample in rows] for rows in ranked.values()]))
     paint = partial(_picture, run.model, MOST_BYTES // len(pictured))
     with Workers(run.jobs, threads=True) as workers:
@@ -42,7 +43,8 @@ def gallery(run: Run) -> dict[str, list[Entry]]:
     }
 
 
-def _worst_first(run: Run, split: str) -> list[tuple[float, Sample]]:
+def worst_first(run: Run, split: str) -> list[tuple[float, Sample]]:
+    """A split's samples with their scores."""
     samples = [sample for sample in run.dataset.samples if sample.split == split]
     scores = [each[headline(run.model.task)] for each in run.scores[split].scores]
     return sorted(zip(scores, samples, strict=True), key=lambda row: row[0])
@@ -61,10 +63,10 @@ def _affordable(splits: Sequence[Sequence[Sample]]) -> Iterator[Sample]:
 
 def _picture(model: Model, most_bytes: int, sample: Sample) -> str:
     image, truth = sample.load()
-    side = min(max(*truth.shape, _SIDES_PX[2]), _SIDES_PX[most_bytes < 20_000])
+    side = min(max(*truth.shape, _LEAST_DRAWN_PX), _SIDES_PX[0])
     rgb = pictures.as_rgb(model.pipeline.scaling.apply(image), side)
     found = pictures.found_labels(model, model.pipeline.run(image), side)
-    picture = pictures.mistakes(rgb, pictures.fitted(truth, side, False), found, model.task)
+    picture = pictures.mistakes(rgb, pictures.sampled(truth, side), found, model.task)
     return pictures.data_uri(_jpeg_within(picture, most_bytes))
 
 

@@ -14,15 +14,15 @@ from cgplex.metrics import headline
 from cgplex.model import Model
 from cgplex.report import charts, pictures
 from cgplex.report.bypass import measure_bypass
-from cgplex.report.gallery import gallery
+from cgplex.report.gallery import gallery, worst_first
 from cgplex.report.graph import to_svg
 from cgplex.report.run import Run
 from cgplex.workers import one_opencv_thread
 
 _MOST_LISTED = 1000
 _MOST_THUMBNAILS = 40
-_MOST_EXAMPLE_MEGAPIXELS = 8
-_MOST_CHOICE_BYTES = 1_000_000
+_MOST_EXAMPLE_PIXELS = 32_000_000
+_MOST_CHOICE_BYTES = 700_000
 
 _WORDS = {
     "train": "training",
@@ -87,13 +87,10 @@ def _scores(run: Run) -> dict[str, Evaluation]:
 
 def _example(run: Run) -> Sample | None:
     """The training image of median score, among those that show something and are not huge."""
-    scores = (each[headline(run.model.task)] for each in run.scores["train"].scores)
-    ranked = sorted(zip(scores, run.dataset.split("train"), strict=True), key=lambda row: row[0])
     fitting = [
         sample
-        for _, sample in ranked
-        if sample.foreground_pixels
-        and sample.height * sample.width <= _MOST_EXAMPLE_MEGAPIXELS * 1e6
+        for _, sample in worst_first(run, "train")
+        if sample.foreground_pixels and sample.height * sample.width <= _MOST_EXAMPLE_PIXELS
     ]
     return fitting[len(fitting) // 2] if fitting and run.model.nodes <= _MOST_THUMBNAILS else None
 

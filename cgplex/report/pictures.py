@@ -16,12 +16,18 @@ WHITE = (255, 255, 255)
 _OUTLINES = np.array([YELLOW, SKY, RED, GREEN, PURPLE, ORANGE, BLUE], np.uint8)
 
 
-def fitted(image: np.ndarray, side_px: int, smooth: bool = True) -> np.ndarray:
-    """Resized so that the longer side has this length. Labels must not be smoothed."""
-    zoom = side_px / max(image.shape[:2])
-    height, width = (max(round(side * zoom), 1) for side in image.shape[:2])
-    way = cv2.INTER_AREA if smooth and zoom < 1 else cv2.INTER_NEAREST_EXACT
+def fitted(image: np.ndarray, side_px: int) -> np.ndarray:
+    """Resized so that the longer side has this length."""
+    height, width = _fitted_shape(image, side_px)
+    way = cv2.INTER_AREA if side_px < max(image.shape[:2]) else cv2.INTER_NEAREST_EXACT
     return cv2.resize(image, (width, height), interpolation=way)
+
+
+def sampled(labels: np.ndarray, side_px: int) -> np.ndarray:
+    """The same for labels, which must not be averaged and may be of any dtype."""
+    sizes = zip(labels.shape, _fitted_shape(labels, side_px), strict=True)
+    rows, columns = ((2 * np.arange(new) + 1) * old // (2 * new) for old, new in sizes)
+    return labels.take(rows, axis=0).take(columns, axis=1)
 
 
 def stretched(plane: np.ndarray) -> np.ndarray:
@@ -39,7 +45,7 @@ def as_rgb(scaled: np.ndarray, side_px: int) -> np.ndarray:
 
 def found_labels(model: Model, result: np.ndarray, side_px: int) -> np.ndarray:
     """A prediction, made small and numbered as a sample's labels are."""
-    small = fitted(result, side_px, smooth=False)
+    small = sampled(result, side_px)
     if model.task != "multiclass":
         return small if model.task == "instance" else (small > 0).view(np.uint8)
     labels = np.zeros(small.shape, np.int32)
@@ -88,6 +94,10 @@ def encode(picture: np.ndarray, suffix: str, quality: int = 88) -> bytes:
 
 def data_uri(jpeg: bytes) -> str:
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+
+
+def _fitted_shape(image: np.ndarray, side_px: int) -> list[int]:
+    return [max(round(side * side_px / max(image.shape[:2])), 1) for side in image.shape[:2]]
 
 
 def _edges(labels: np.ndarray) -> np.ndarray:

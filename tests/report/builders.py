@@ -1,0 +1,68 @@
+"""Pipelines and images made by hand, from whichever operators exist."""
+
+import cv2
+import numpy as np
+
+from cgplex.dataset.model import Class
+from cgplex.model import Model
+from cgplex.operators import ENDPOINTS, OPERATORS
+from cgplex.pipeline.graph import Pipeline, Step, join
+from cgplex.pipeline.planes import Input
+from cgplex.pipeline.results import JOINS
+from cgplex.pipeline.scaling import Scaling
+
+BUILT_IN = [op for op in OPERATORS.values() if op.built_in]
+ENDINGS = [op for op in ENDPOINTS.values() if op.built_in and op.name not in JOINS]
+GREY = Input("grey", "channel", {"index": 0})
+COLOUR_INPUTS = (
+    Input("green", "channel", {"index": 1}),
+    Input("grey", "grey", {}),
+    Input("saturation", "saturation", {}),
+    Input("detail", "detail", {}),
+    Input("mix", "mix", {"weights": [0.5, -1.25, 1.0], "offset": 90}),
+)
+
+
+def blobs(rng, shape):
+    """A smooth random image that spans the grey levels."""
+    field = cv2.GaussianBlur(rng.normal(size=shape), (0, 0), 3).reshape(shape)
+    return (128 + 70 * field / (field.std() + 1e-9)).clip(0, 255).astype(np.uint8)
+
+
+def pick(rng, items):
+    return items[rng.integers(len(items))]
+
+
+def step(rng, name, operator, inputs):
+    parameters = {key: pick(rng, each.values) for key, each in operator.parameters.items()}
+    return Step(name, operator, tuple(inputs[: len(operator.inputs)]), parameters)
+
+
+def threshold(source, level=127):
+    return Step("result", ENDPOINTS["threshold"], (source,), {"level": level, "bright": True})
+
+
+def chain(rng, operators, ending=None, task="semantic", inputs=(GREY,), shrink=1, channels=1):
+    """Each step takes the one before it, and any earlier value as its second input."""
+    names, steps = [plane.name for plane in inputs], []
+    source = pick(rng, names)
+    for number, operator in enumerate(operators, 1):
+        steps.append(step(rng, f"n{number}", operator, [source, pick(rng, names)]))
+        names.append(source := f"n{number}")
+    last = step(rng, "result", ending, [source, pick(rng, names)]) if ending else threshold(source)
+    used = {name for each in (*steps, last) for name in each.inputs}
+    scaling = Scaling(channels, {"uint8": ((0, 255),) * channels})
+    inputs = tuple(plane for plane in inputs if plane.name in used)
+    return Pipeline(task, scaling, shrink, inputs, tuple(steps), (last,))
+
+
+def random_pipeline(rng, nodes, **options):
+    return chain(rng, [pick(rng, BUILT_IN) for _ in range(nodes)], **options)
+
+
+def multiclass(rng, classes, nodes=2, **options):
+    """A model with a part for each of the {value: name}."""
+    parts = [random_pipeline(rng, nodes, task="multiclass", **options) for _ in classes]
+    joined = join(parts, "first_match")
+    pipeline = Pipeline(**vars(joined) | {"values": (0, *reversed(classes))})
+    return Model(pipeline, classes=tuple(Class(*item) for item in classes.items()))

@@ -1,0 +1,174 @@
+"""Graphs and genomes, read back from the files that are written."""
+
+import base64
+import io
+import json
+import os
+import subprocess
+import sys
+from collections import Counter
+from xml.etree import ElementTree
+
+import numpy as np
+import pygraphviz
+import pytest
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from report import builders
+from report.builders import BUILT_IN, blobs, chain, random_pipeline
+
+from cgplex.cli import main
+from cgplex.model import Model, Row
+from cgplex.report.graph import to_svg
+
+SVG = "{http://www.w3.org/2000/svg}"
+RNGS = st.integers(0, 2**32).map(np.random.default_rng)
+
+
+def texts(svg):
+    return [element.text for element in ElementTree.fromstring(svg).iter(f"{SVG}text")]
+
+
+def thumbnails(svg):
+    links = [e.get("{http://www.w3.org/1999/xlink}href") for e in svg.iter(f"{SVG}image")]
+    assert all(link.startswith("data:image/") for link in links)
+    return [np.array(Image.open(io.BytesIO(base64.b64decode(x.split(",")[1])))) for x in links]
+
+
+def show(*words):
+    return CliRunner().invoke(main, ["show", *map(str, words)])
+
+
+@pytest.fixture
+def saved(tmp_path):
+    rng = np.random.default_rng(0)
+    small, large = chain(rng, []), random_pipeline(rng, 4)
+    Model(large, (Row(0.5, small), Row(0.6, large))).save(tmp_path / "model.json")
+    Image.fromarray(blobs(rng, (60, 80))).save(tmp_path / "image.png")
+    return tmp_path
+
+
+@settings(max_examples=10)
+@given(rng=RNGS, nodes=st.integers(0, 30))
+def test_dot_holds_exactly_the_pipelines_arrows(tmp_path_factory, rng, nodes):
+    pipeline, path = random_pipeline(rng, nodes), tmp_path_factory.mktemp("dot") / "graph.dot"
+    Model(pipeline).draw(path)
+    steps = (*pipeline.steps, *pipeline.endpoints)
+    arrows = Counter(map(tuple, pygraphviz.AGraph(str(path)).edges()))
+    assert arrows == Counter((source, step.name) for step in steps for source in step.inputs)
+
+
+@settings(max_examples=10)
+@given(rng=RNGS, nodes=st.integers(0, 30))
+def test_a_graph_names_every_node_and_parameter_within_a_pages_width(rng, nodes):
+    pipeline = random_pipeline(rng, nodes)
+    svg = to_svg(Model(pipeline))
+    wanted = Counter(step.operator.name for step in pipeline.steps)
+    wanted.update(f"{k} = {v}" for step in pipeline.steps for k, v in step.parameters.items())
+    assert wanted <= Counter(texts(svg))
+    assert float(ElementTree.fromstring(svg).get("width").removesuffix("pt")) < 1100
+
+
+def test_thumbnails_show_the_input_and_the_outline():
+    image = np.full((192, 192), 60, np.uint8)
+    image[40:120, 70:160] = 180
+    svg = to_svg(Model(chain(np.random.default_rng(0), [])), image)
+    plane, last = thumbnails(ElementTree.fromstring(svg))
+    assert np.array_equal(plane > 127, image > 127)
+    rows, columns = np.nonzero(np.ptp(last, axis=2) > 100)
+    assert (rows.min(), rows.max(), columns.min(), columns.max()) == (40, 119, 70, 159)
+    assert np.ptp(last[60:100, 90:140], axis=2).max() < 10
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 900), (70, 50)])
+def test_every_value_has_a_thumbnail_with_classes_and_shrinking(shape):
+    rng = np.random.default_rng(1)
+    model = builders.multiclass(rng, {3: "rim", 0xFF8000: "core"}, shrink=3)
+    svg = to_svg(model, image := blobs(rng, shape))
+    assert len(thumbnails(ElementTree.fromstring(svg))) == len(model.trace(image))
+    assert {"class core: part1", "class rim: part2"} <= set(texts(svg))
+    assert any("1/3" in text for text in texts(svg))
+
+
+@pytest.mark.parametrize("name", ["<b>&x;", 'a"]>', r"\N\n\G", "é核", "&#38;", "<!--"])
+def test_class_names_stay_text(name, tmp_path):
+    model = builders.multiclass(np.random.default_rng(0), {1: name}, nodes=0)
+    model.draw(tmp_path / "graph.dot")
+    from_dot = pygraphviz.AGraph(str(tmp_path / "graph.dot")).draw(format="svg", prog="dot")
+    for svg in (to_svg(model), from_dot):
+        assert f"class {name}: part1" in texts(svg)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"), [("svg", b"<svg"), ("PNG", b"\x89PNG"), ("pdf", b"%PDF"), ("dot", b"digr")]
+)
+def test_each_format(saved, suffix, start):
+    plain, full = saved / f"plain.{suffix}", saved / f"full.{suffix}"
+    assert show(saved, "-o", plain).exit_code == 0
+    result = show(saved, "--image", saved / "image.png", "-o", full)
+    assert full.read_bytes().startswith(start)
+    assert (full.stat().st_size > plain.stat().st_size + 3000) == (suffix != "dot")
+    assert ("cannot hold pictures" in result.stderr) == (suffix == "dot")
+
+
+def test_drawing_is_quiet_and_needs_neither_graphviz_nor_the_search(saved):
+    program = (
+        "import os, sys, cgplex; "
+        "cgplex.load('.').draw('graph.png', 'image.png'); "
+        "assert not {'numba', 'cgplex.cgp', 'matplotlib'} & sys.modules.keys(); "
+        "assert 'FONTCONFIG_FILE' not in os.environ"
+    )
+    environment = {k: v for k, v in os.environ.items() if k != "FONTCONFIG_FILE"} | {"PATH": ""}
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=saved, env=environment, capture_output=True
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+def test_steps_are_printed_for_any_row(saved):
+    assert "n4 = " in show(saved).stdout
+    assert "result = threshold(grey," in show(saved, "--nodes", 3).stdout
+
+
+def test_mistakes_name_the_way_out(saved):
+    Image.fromarray(blobs(np.random.default_rng(0), (9, 9, 3))).save(saved / "colour.png")
+    for words, message in [
+        (["-o", saved / "graph.gif"], ".svg, .png, .pdf or .dot"),
+        (["--image", saved / "image.png"], "-o graph.svg"),
+        (["--image", saved / "gone.png", "-o", saved / "graph.svg"], "gone.png"),
+        (["--image", saved / "colour.png", "-o", saved / "graph.svg"], "colour.png"),
+        (["--genome"], "genome.json"),
+        (["--genome", "--nodes", 2], "--nodes"),
+    ]:
+        result = show(saved, *words)
+        assert isinstance(result.exception, SystemExit)
+        assert message in result.stderr
+    assert not list(saved.glob("graph.*"))
+
+
+def test_a_genome_greys_its_inactive_nodes(saved):
+    name = next(op.name for op in BUILT_IN if len(op.inputs) == 1)
+    common = {"operator": name, "parameters": {}, "genes": [0, 0, 0, 1, 2]}
+    nodes = [
+        common | {"name": f"g{i}", "inputs": [source], "active": i != 1}
+        for i, source in enumerate(["red", "green", "g0"])
+    ]
+    genome = {
+        "inputs": ["red", "green"],
+        "nodes": nodes,
+        "outputs": ["g2"],
+        "endpoint": "threshold",
+    }
+    (saved / "genome.json").write_text(json.dumps({"version": 1, "genomes": [genome, genome]}))
+    assert show(saved / "model.json", "--genome", "-o", saved / "genome.dot").exit_code == 0
+    graph = pygraphviz.AGraph(str(saved / "genome.dot"))
+    fills = {node: node.attr["fillcolor"] for node in graph.nodes()}
+    assert len(fills) == 12
+    assert {n for n in fills if fills[n] == fills["1.g1"]} == {"1.g1", "2.g1", "1.green", "2.green"}
+    assert f"g0 = {name}(red)\n#   g1 = {name}(green)\n" in show(saved, "--genome").stdout
+
+    nodes[0]["inputs"] = ["g2"]
+    (saved / "genome.json").write_text(json.dumps({"version": 1, "genomes": [genome]}))
+    assert "earlier inputs" in show(saved, "--genome").stderr
