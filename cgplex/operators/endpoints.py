@@ -37,11 +37,8 @@ def watershed(
 
     A peak is a region that comes within `depth` of the highest value within `spacing` pixels.
     """
-    # OpenCV keeps the outermost pixels for itself, so work inside a frame.
-    inside, heights = (
-        cv2.copyMakeBorder(plane, 2, 2, 2, 2, cv2.BORDER_CONSTANT, value=0)
-        for plane in (threshold(foreground, level, True), markers)
-    )
+    # Planes are dropped as soon as they can be, since a huge image is in memory as a whole.
+    inside, heights = framed(threshold(foreground, level, True)), framed(markers)
     heights &= inside
     peaks = (dilate(heights, spacing, "octagon") - heights <= depth) & (inside > 0)
     count, labels = label_regions(peaks)
@@ -51,19 +48,30 @@ def watershed(
     # every step is a depth, which makes that a true watershed. The background is one more
     # basin, a pixel away from the objects and behind the highest step there is.
     outside = ~dilate(inside, 1, "octagon")
+    del inside
     cv2.bitwise_not(heights, dst=heights)
     heights -= heights >> 7
     heights[::2, ::2] = heights[1::2, 1::2] = 0
     np.copyto(labels, count, where=outside > 0)
-    cv2.watershed(cv2.merge([heights, outside, outside]), labels)
+    colours = cv2.merge([heights, outside, outside])
+    del heights, outside
+    cv2.watershed(colours, labels)
+    del colours
 
     # The lines between basins go to a neighbouring object.
-    np.copyto(labels, 0, where=(inside == 0) | (labels == count))
+    labels *= (framed(foreground) > level) & (labels != count)
     flat, row = labels.ravel(), labels.shape[1]
     lines = np.flatnonzero(flat < 0)
-    around = [flat[lines + dy * row + dx] for dy in (-1, 0, 1) for dx in (-1, 0, 1)]
-    flat[lines] = np.maximum.reduce(around, initial=0)
+    highest = np.zeros(len(lines), np.int32)
+    for step in (-row - 1, -row, -row + 1, -1, 1, row - 1, row, row + 1):
+        np.maximum(highest, flat[lines + step], out=highest)
+    flat[lines] = highest
     return labels[2:-2, 2:-2]
+
+
+def framed(plane: Plane) -> Plane:
+    """With a black frame of two pixels. OpenCV's watershed keeps the outermost for itself."""
+    return cv2.copyMakeBorder(plane, 2, 2, 2, 2, cv2.BORDER_CONSTANT, value=0)
 
 
 @endpoint(cost=3, level=Level(), min_axis=AXIS, max_axis=AXIS)

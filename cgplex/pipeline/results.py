@@ -48,8 +48,21 @@ def interior(labels: np.ndarray) -> np.ndarray:
 
 def vote_objects(*results: np.ndarray) -> np.ndarray:
     """Vote on the foreground and on the objects' interiors, then grow those to fill it."""
-    foreground = vote(*(as_mask(labels) for labels in results))
-    interiors = vote(*(interior(labels) for labels in results))
+    return grow_interiors(vote_foreground(*results), vote_interiors(*results))
+
+
+def vote_foreground(*results: np.ndarray) -> np.ndarray:
+    """255 where most results have an object."""
+    return vote(*(as_mask(labels) for labels in results))
+
+
+def vote_interiors(*results: np.ndarray) -> np.ndarray:
+    """1 where most results have the interior of an object."""
+    return vote(*(interior(labels) for labels in results))
+
+
+def grow_interiors(foreground: np.ndarray, interiors: np.ndarray) -> np.ndarray:
+    """Divide the foreground among the interiors."""
     # Within the foreground, only the interiors stand out from what is 8 pixels around them.
     return watershed(foreground, interiors, level=0, spacing=8, depth=0)
 
