@@ -1,7 +1,7 @@
 """A trained model: one pipeline in use, and the best found at every other size."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
@@ -17,9 +17,12 @@ from cgplex.metrics import headline
 from cgplex.options import refuse_unknown, take
 from cgplex.pipeline import schema, storage
 from cgplex.pipeline.graph import Pipeline
+from cgplex.pipeline.tiling import run_array
 
 if TYPE_CHECKING:
     from cgplex.evaluation import Evaluation
+    from cgplex.results.batch import Batch
+    from cgplex.results.uncertainty import Ranking
 
 MODEL_FILE = "model.json"
 MAX_MODEL_BYTES = 50_000_000
@@ -70,13 +73,51 @@ class Model:
         (multiclass). A file that holds a stack gives a stack.
         """
         if not isinstance(image, str | os.PathLike):
-            return self.pipeline.run(self.plane(image))
+            return run_array(self.pipeline, self.plane(image))
         stack = self.read(image)
         try:
-            results = [self.pipeline.run(plane) for plane in stack.pixels]
+            results = [run_array(self.pipeline, plane) for plane in stack.pixels]
         except CgplexError as error:
             raise CgplexError(f"{image}: {error}") from error
+        if not stack.stack_shape:
+            return results[0]
         return np.stack(results).reshape(*stack.stack_shape, *results[0].shape)
+
+    def predict_files(
+        self, inputs: PathLike | Iterable[PathLike], output: PathLike, **options: Any
+    ) -> "Batch":
+        """Write masks, overlays and tables for image files, or folders of them.
+
+        Takes the options of `cgplex predict`, and `progress(done, total)`. A file that cannot be
+        predicted does not stop the rest: look at `failed` in what is returned.
+        """
+        from cgplex.results.batch import predict_files
+
+        return predict_files(self, inputs, output, **options)
+
+    def measure(self, image: ImageLike, pixel_size: Any = None) -> dict[str, np.ndarray]:
+        """Segment an image and measure its objects: the columns of objects.csv, by name."""
+        from cgplex.results.prediction import measure_image
+
+        return measure_image(self, image, pixel_size)
+
+    def disagreement(self, image: ImageLike) -> np.ndarray:
+        """At each pixel, 255 times the share of pipelines that differ from the majority.
+
+        The pipelines are an ensemble's members, or else the better ones of the front.
+        """
+        from cgplex.results.uncertainty import disagreement
+
+        return disagreement(self, image)
+
+    def suggest(self, inputs: PathLike | Iterable[PathLike], **options: Any) -> "Ranking":
+        """Rank image files by disagreement, the one most worth annotating first.
+
+        Takes `jobs`, `scheduler` and `progress(done, total)`.
+        """
+        from cgplex.results.uncertainty import suggest
+
+        return suggest(self, inputs, **options)
 
     def trace(self, image: ImageLike) -> dict[str, np.ndarray]:
         """The image at every input, node and endpoint, by name."""
@@ -88,12 +129,15 @@ class Model:
         image = read_image(
             path, channels=reading.channels, project=reading.project, axes=reading.axes
         )
-        found, wanted = image.pixels.shape[-1], self.pipeline.scaling.channels
+        self.check_channels(path, image.pixels.shape[-1])
+        return image
+
+    def check_channels(self, path: PathLike, found: int) -> None:
+        wanted = self.pipeline.scaling.channels
         if found != wanted and {found, wanted} != {1, 3}:  # A file says itself what is alpha.
             raise CgplexError(
                 f"{path}: has {found} channel(s), and the model was trained on {wanted}."
             )
-        return image
 
     def plane(self, image: ImageLike) -> np.ndarray:
         """One plane with the model's channels. Of a stack, the middle one."""
@@ -109,7 +153,7 @@ class Model:
 
         Masks are read as in training, unless `options` say otherwise.
         """
-        from cgplex.dataset.given import read_dataset, take_arrays
+        from cgplex.dataset.load import read_dataset, take_arrays
         from cgplex.evaluation import evaluate
 
         data, masks = take_arrays(data, masks, options)

@@ -1,0 +1,93 @@
+"""A pipeline spelled out as nodes that say how far they look, from raw image to result."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from cgplex.errors import CgplexError
+from cgplex.pipeline.graph import Pipeline, Step
+from cgplex.pipeline.planes import enlarge
+from cgplex.pipeline.rasters import Raster, spans
+from cgplex.pipeline.results import JOINS, grow_interiors, vote_foreground, vote_interiors
+from cgplex.pipeline.scaling import Scaling, match_channels, ranges_for
+
+# No step can have these names.
+IMAGE, SCALED, RESULT = ":image", ":scaled", ":result"
+
+
+@dataclass(frozen=True)
+class Node:
+    """One function of earlier values. Lengths count pixels of the full-sized image."""
+
+    name: str
+    function: Callable[..., np.ndarray]
+    inputs: tuple[str, ...]
+    reach: int | None
+    """None if it needs the whole plane."""
+    grid: int = 1
+    """The side of one pixel of its result."""
+    finest: int = 1
+    """The side of the smallest pixel that it reads or writes."""
+
+
+def plan(pipeline: Pipeline, image: Raster) -> list[Node]:
+    """What `Pipeline.run` does to this (H, W, C) image."""
+    shrink = pipeline.shrink
+    nodes = [Node(SCALED, scaler(pipeline.scaling, image), (IMAGE,), 0)]
+    for plane in pipeline.inputs:
+        nodes.append(Node(plane.name, partial(plane.make, factor=shrink), (SCALED,), 1, shrink))
+    for step in pipeline.steps:
+        reach = step.operator.reach_of(step.parameters)
+        nodes.append(Node(step.name, step, step.inputs, reach and reach * shrink, shrink, shrink))
+    for step in pipeline.endpoints:
+        nodes += _endpoint(step, shrink, image.shape)
+    last, reach = pipeline.endpoints[-1].name, None if pipeline.task == "instance" else 0
+    return [*nodes, Node(RESULT, pipeline.finish, (last,), reach)]
+
+
+def leading_to(nodes: Sequence[Node], wanted: Collection[str]) -> list[Node]:
+    """Only the nodes that the wanted values depend on."""
+    needed = set(wanted)
+    for node in reversed(nodes):
+        needed.update(node.inputs if node.name in needed else ())
+    return [node for node in nodes if node.name in needed]
+
+
+def scaler(scaling: Scaling, image: Raster) -> Callable[[np.ndarray], np.ndarray]:
+    """A function that scales any part of the image as the whole would be scaled."""
+    if image.dtype.name not in scaling.ranges:  # Then the brightest pixel picks the ranges.
+        try:
+            peaks = [
+                np.fmax.reduce(
+                    match_channels(_column(image[rows]), scaling.channels, scaling.accepts_grey),
+                    axis=None,
+                )
+                for rows in spans(image.shape[0], 256)
+            ]
+            ranges = ranges_for(np.array(peaks), scaling.ranges)
+        except ValueError as error:
+            raise CgplexError(f"The image does not fit the model: {error}.") from error
+        scaling = replace(scaling, ranges={image.dtype.name: ranges})
+    return lambda part: scaling.apply(_column(part)).reshape(*part.shape[:2], -1)
+
+
+def _column(part: np.ndarray) -> np.ndarray:
+    """The pixels in a shape that cannot be taken for channels first, as a thin tile could."""
+    return part.reshape(-1, 1, part.shape[2])
+
+
+def _endpoint(step: Step, shrink: int, shape: tuple[int, ...]) -> Iterator[Node]:
+    inputs = step.inputs
+    if step.operator.name == "vote_objects":  # In parts, or all members' labels would be in memory.
+        voted = f"{step.name}:foreground", f"{step.name}:interiors"
+        yield Node(voted[0], vote_foreground, inputs, 0)
+        yield Node(voted[1], vote_interiors, inputs, 2)
+        yield Node(step.name, grow_interiors, voted, None)
+        return
+    if shrink > 1 and step.operator.name not in JOINS:
+        inputs = tuple(f"{step.name}:{number}" for number in range(len(inputs)))
+        for name, small in zip(inputs, step.inputs, strict=True):
+            yield Node(name, partial(enlarge, factor=shrink, shape=shape), (small,), shrink)
+    yield Node(step.name, step, inputs, step.operator.reach_of(step.parameters))

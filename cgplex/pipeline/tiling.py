@@ -1,0 +1,203 @@
+"""Running a pipeline on a large image, with exactly the whole-image result.
+
+Stretches of local steps run tile by tile, with a margin as wide as their reaches together. A step
+that needs the whole plane gets it, while the other planes wait in memory or on disk.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import cv2
+import numpy as np
+
+from cgplex.channels import channels_last
+from cgplex.errors import CgplexError
+from cgplex.pipeline.graph import Pipeline
+from cgplex.pipeline.plan import IMAGE, RESULT, Node, leading_to, plan
+from cgplex.pipeline.rasters import DiskRaster, Raster, spans, widened
+from cgplex.workers import Workers
+
+R = TypeVar("R")
+
+_WIDEST_MARGIN_PX = 96
+"""Beyond this, storing a plane costs less than computing the margins twice."""
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """How a large image is divided, and where its planes are kept."""
+
+    jobs: int = 1
+    scratch: Path | None = None
+    """The folder for planes of over `large_pixels`. Without one they stay in memory."""
+    side_px: int = 1024
+    large_pixels: int = 32_000_000
+
+    def divides(self, shape: tuple[int, ...]) -> bool:
+        return shape[0] * shape[1] > 4 * self.side_px**2
+
+    def is_large(self, shape: tuple[int, ...]) -> bool:
+        return shape[0] * shape[1] > self.large_pixels
+
+    def bands(self, shape: tuple[int, ...], multiple: int = 1) -> list[slice]:
+        """Bands of rows, each of about a tile's area."""
+        return spans(shape[0], max(self.side_px**2 // shape[1] // multiple, 1) * multiple)
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray | DiskRaster:
+        if self.scratch and self.is_large(shape):
+            return DiskRaster(shape, dtype, self.scratch)
+        return np.empty(shape, dtype)
+
+    def keep(self, array: np.ndarray) -> Raster:
+        """The array, moved to disk if it is large."""
+        if not (self.scratch and self.is_large(array.shape)):
+            return array
+        stored = self.empty(array.shape, array.dtype)
+        for rows in self.bands(array.shape):
+            stored[rows] = array[rows]
+        return stored
+
+    def map(self, function: Callable[[Any], R], items: Sequence[Any]) -> Iterator[R]:
+        with Workers(min(self.jobs, len(items)), threads=True) as workers:
+            yield from workers.map(function, items)
+
+
+def run_array(pipeline: Pipeline, array: np.ndarray, tiling: Tiling | None = None) -> np.ndarray:
+    """`pipeline.run`, in tiles if the array is large, on as many threads as OpenCV may use."""
+    tiling = tiling or Tiling(jobs=max(cv2.getNumThreads(), 1))
+    try:
+        image = channels_last(array)
+    except ValueError as error:
+        raise CgplexError(f"The image does not fit the model: {error}.") from error
+    if not tiling.divides(image.shape):
+        return pipeline.run(array)
+    return run_nodes(plan(pipeline, image), image, [RESULT], tiling)[RESULT][:]
+
+
+def run_nodes(
+    nodes: Sequence[Node], image: Raster, wanted: Collection[str], tiling: Tiling
+) -> Mapping[str, Raster]:
+    """The wanted values of a plan, by name."""
+    nodes, size = leading_to(nodes, wanted), image.shape[:2]
+    if not tiling.divides(size):
+        return _compute(nodes, {IMAGE: image[:]}, size, wanted)
+    grids = {IMAGE: 1} | {node.name: node.grid for node in nodes}
+    stored = {IMAGE: image}
+    pending = list(_stretches(nodes))
+    while pending:
+        stretch = pending.pop(0)
+        needed = {*wanted, *(name for later in pending for name in _inputs(later))}
+        first = stretch[0]
+        if first.reach is None:
+            stored[first.name] = tiling.keep(first.function(*(stored[n][:] for n in first.inputs)))
+        else:
+            stored |= _Stretch(stretch, needed, size, grids, tiling).run(stored)
+        stored = {name: value for name, value in stored.items() if name in needed}
+    return stored
+
+
+def _stretches(nodes: Iterable[Node]) -> Iterator[list[Node]]:
+    """Local nodes that share their tiles, and each other node alone."""
+    stretch: list[Node] = []
+    for node in nodes:
+        if stretch and (
+            None in (node.reach, stretch[0].reach)
+            or node.finest != stretch[0].finest
+            or _reach([*stretch, node]) > max(_reach(stretch), _WIDEST_MARGIN_PX * node.finest)
+        ):
+            yield stretch
+            stretch = []
+        stretch.append(node)
+    yield stretch
+
+
+def _reach(nodes: Iterable[Node]) -> int:
+    """The reaches along the longest path. A shrunk pixel is spoilt by any spoilt pixel in it."""
+    total: dict[str, int] = {}
+    for node in nodes:
+        spoilt = (node.reach or 0) + max(total.get(name, 0) for name in node.inputs)
+        total[node.name] = _round_up(spoilt, node.grid)
+    return max(total.values())
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    """Local nodes on one image. Rows and columns count pixels of the full-sized image."""
+
+    nodes: Sequence[Node]
+    needed: Collection[str]
+    size: tuple[int, ...]
+    grids: Mapping[str, int]
+    tiling: Tiling
+
+    @property
+    def margin(self) -> int:
+        return _round_up(_reach(self.nodes), max(self.grids.values()))
+
+    def run(self, stored: Mapping[str, Raster]) -> dict[str, Raster]:
+        height, width = self.size
+        side = _round_up(self.tiling.side_px * self.nodes[0].finest, max(self.grids.values()))
+        sources = _inputs(self.nodes) & stored.keys()
+        made: dict[str, Any] = {}
+        for rows in spans(height, side):
+            around = widened(rows, self.margin, height)
+            bands = {name: stored[name][_on_grid(around, self.grids[name])] for name in sources}
+            tiles = list(self.tiling.map(partial(self._tile, bands, rows), spans(width, side)))
+            for name, first in tiles[0].items():
+                grid = self.grids[name]
+                if name not in made:
+                    shape = *(-(-length // grid) for length in self.size), *first.shape[2:]
+                    made[name] = self.tiling.empty(shape, first.dtype)
+                made[name][_on_grid(rows, grid)] = np.hstack([tile[name] for tile in tiles])
+        return made
+
+    def _tile(
+        self, bands: Mapping[str, np.ndarray], rows: slice, columns: slice
+    ) -> dict[str, np.ndarray]:
+        down = widened(rows, self.margin, self.size[0])
+        across = widened(columns, self.margin, self.size[1])
+        given = {
+            name: np.ascontiguousarray(band[:, _on_grid(across, self.grids[name])])
+            for name, band in bands.items()
+        }
+        size = down.stop - down.start, across.stop - across.start
+        return {
+            name: value[
+                _on_grid(rows, self.grids[name], down.start),
+                _on_grid(columns, self.grids[name], across.start),
+            ]
+            for name, value in _compute(self.nodes, given, size, self.needed).items()
+        }
+
+
+def _compute(
+    nodes: Sequence[Node],
+    given: Mapping[str, np.ndarray],
+    size: tuple[int, ...],
+    needed: Collection[str],
+) -> dict[str, np.ndarray]:
+    """Run nodes on one window, and return those of their values that are needed afterwards."""
+    live = dict(given)
+    last_use = {name: node for node in nodes for name in node.inputs}
+    for node in nodes:
+        window = tuple(_on_grid(slice(0, length), node.grid) for length in size)
+        live[node.name] = node.function(*(live[name] for name in node.inputs))[window]
+        for name in set(node.inputs):
+            if last_use[name] is node and name not in needed:
+                del live[name]
+    return {node.name: live[node.name] for node in nodes if node.name in needed}
+
+
+def _inputs(nodes: Iterable[Node]) -> set[str]:
+    return {name for node in nodes for name in node.inputs}
+
+
+def _on_grid(span: slice, grid: int, origin: int = 0) -> slice:
+    return slice((span.start - origin) // grid, -((origin - span.stop) // grid))
+
+
+def _round_up(length: int, multiple: int) -> int:
+    return length + -length % multiple

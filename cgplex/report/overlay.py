@@ -1,0 +1,34 @@
+"""A result's outlines over its image, reduced if the image is large."""
+
+import math
+
+import numpy as np
+
+from cgplex.model import Model
+from cgplex.pipeline.plan import scaler
+from cgplex.pipeline.planes import shrink
+from cgplex.pipeline.rasters import Raster
+from cgplex.pipeline.tiling import Tiling
+from cgplex.report.pictures import as_rgb, encode, found_labels, outlined
+
+MAX_SIDE_PX = 4096
+
+
+def overlay(model: Model, image: Raster, result: Raster, tiling: Tiling) -> bytes:
+    """A JPEG of an (H, W, C) image with the model's channels, as the model sees it."""
+    factor = math.ceil(max(result.shape) / MAX_SIDE_PX)
+    scale = scaler(model.pipeline.scaling, image)
+
+    def reduced(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        labels = result[rows]
+        middles = [
+            np.minimum(np.arange(0, length, factor) + factor // 2, length - 1)
+            for length in labels.shape
+        ]
+        picture = shrink(np.ascontiguousarray(scale(image[rows])[..., :3]), factor)
+        return np.atleast_3d(picture), labels[middles[0]].take(middles[1], axis=1)
+
+    bands = tiling.map(reduced, tiling.bands(result.shape, multiple=factor))
+    picture, labels = map(np.concatenate, zip(*bands, strict=True))
+    side_px = max(labels.shape)
+    return encode(outlined(as_rgb(picture, side_px), found_labels(model, labels, side_px)), ".jpg")

@@ -1,0 +1,190 @@
+"""An output folder, which only ever replaces files that it wrote itself unless it is told to."""
+
+import os
+import shutil
+import sqlite3
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from cgplex.dataset.names import some
+from cgplex.errors import CgplexError
+from cgplex.files import atomic
+from cgplex.results.drafts import Draft, digest
+from cgplex.results.inputs import RECORDS, RESULT_FOLDERS, identity
+from cgplex.results.ledger import Entry, Ledger
+from cgplex.results.tables import TABLES, write_joined
+
+
+class Folder:
+    """Made by `open_folder`. Only this process moves files to where users see them."""
+
+    def __init__(self, root: Path, ledger: Ledger) -> None:
+        self._root, self._ledger = root, ledger
+        self._entries = {entry.name: entry for entry in ledger.entries()}
+        self.drafts = root.absolute() / RECORDS / "drafts"
+
+    def give_to(self, fingerprint: str, overwrite: bool) -> None:
+        """Keep the folder to one model. Another's results go, unless they were edited since."""
+        is_same = self._ledger.fingerprint() == fingerprint
+        if is_same and self._entries:
+            return
+        results = [path for path in self._ledger.written() if (self._root / path).exists()]
+        if not (overwrite or results):
+            refuse(_occupants(self._root))
+        elif not (overwrite or is_same):
+            edited = self.foreign(results)
+            warning = f" It may also replace {some(edited, 3)}, changed since." * bool(edited)
+            raise CgplexError(
+                f"{self._root}: holds another model's results. Choose another folder with -o, or "
+                f"pass --overwrite to remove them all.{warning}"
+            )
+        self._remove(results)
+        self._ledger.start_over(fingerprint)
+        self._entries = {}
+
+    def foreign(self, paths: Iterable[str]) -> list[Path]:
+        """Those of the paths that hold something other than what was written there."""
+        return [
+            self._root / path
+            for path in paths
+            if os.path.lexists(self._root / path) and not self._is_own(path)
+        ]
+
+    def name(self, sources: Sequence[Path]) -> list[str]:
+        """A name for each image's results: the one it has here, its stem, or stem-2 and so on."""
+        known = {entry.source: entry.name for entry in self._entries.values()}
+        moved = {
+            (Path(entry.source).name, entry.stamp): entry.name
+            for entry in self._entries.values()
+            if not os.path.lexists(entry.source)
+        }
+        names = [known.get(identity(s)) or moved.pop((s.name, stamp(s)), "") for s in sources]
+        taken = set(map(_folded, self._entries))
+        for at, source in enumerate(sources):  # Stems go first, as one of them may be "a-2".
+            if not names[at] and _folded(source.stem) not in taken:
+                names[at] = source.stem
+                taken.add(_folded(source.stem))
+        numbers: dict[str, Iterator[int]] = {}
+        for at, source in enumerate(sources):
+            if not names[at]:
+                tries = (f"{source.stem}-{n}" for n in numbers.setdefault(source.stem, count(2)))
+                names[at] = next(name for name in tries if _folded(name) not in taken)
+                taken.add(_folded(names[at]))
+        return names
+
+    def is_done(self, name: str, source: Path, settings: dict[str, str]) -> bool:
+        entry = self._entries.get(name)
+        return (
+            entry is not None
+            and entry.stamp == stamp(source)
+            and settings.items() <= entry.settings.items()
+            and all((self._root / path).is_file() for path in entry.files)
+        )
+
+    def publish(self, entry: Entry, draft: Draft) -> None:
+        """Move an image's results into place. Killed at any point, it is merely not done."""
+        tables = [draft.folder / table for table in TABLES if (draft.folder / table).exists()]
+        old = self._entries.get(entry.name)
+        still_true = old is not None and old.stamp == entry.stamp
+        if old and still_true:
+            kept = [p for p in old.files if p not in entry.files and (self._root / p).exists()]
+            intact = old.settings if {*kept, *entry.files} >= {*old.files} else {}
+            entry = replace(entry, files=entry.files + kept, settings=intact | entry.settings)
+        elif old:
+            self._remove(old.files)
+        self._ledger.vouch({path: digest for path, (_, digest) in draft.files.items()})
+        self._ledger.put(replace(entry, settings={}), None if still_true and not tables else tables)
+        for path, (file, _) in draft.files.items():
+            (self._root / path).parent.mkdir(exist_ok=True)
+            _move(draft.folder / file, self._root / path)
+        self._ledger.put(entry)
+        self._entries[entry.name] = entry
+        shutil.rmtree(draft.folder)
+
+    def write_tables(self, keep_edited: bool) -> None:
+        """Write the rows of every image that has results here, from this call or an earlier one."""
+        for table in TABLES:
+            if keep_edited and self.foreign([table]):
+                continue
+            if headers := self._ledger.headers(table):
+                write_joined(self.drafts / table, headers, self._ledger.pieces(table))
+                self._ledger.vouch({table: digest(self.drafts / table)})
+                _move(self.drafts / table, self._root / table)
+            else:
+                self._remove([table])
+
+    def _is_own(self, path: str) -> bool:
+        known = self._ledger.digests(path)
+        return bool(known) and (self._root / path).is_file() and digest(self._root / path) in known
+
+    def _remove(self, paths: Iterable[str]) -> None:
+        for path in filter(self._is_own, paths):
+            (self._root / path).unlink()
+
+
+@contextmanager
+def open_folder(root: Path, overwrite: bool) -> Iterator[Folder]:
+    """Lock the folder. Any failure to write while it is open is reported against it."""
+    records = root / RECORDS
+    try:
+        if root.exists() and not root.is_dir():
+            raise CgplexError(f"{root}: is a file. Give -o a folder for the results.")
+        if not (overwrite or records.is_dir()):
+            refuse(_occupants(root))  # Before anything is left in a folder of the user's own.
+        records.mkdir(parents=True, exist_ok=True)
+        with closing(Ledger(records / "ledger.sqlite")) as ledger:
+            folder = Folder(root, ledger)
+            shutil.rmtree(folder.drafts, ignore_errors=True)
+            folder.drafts.mkdir(exist_ok=True)
+            try:
+                yield folder
+            finally:
+                shutil.rmtree(folder.drafts, ignore_errors=True)
+    except OSError as error:
+        where = error.filename2 or root
+        raise CgplexError(f"{where}: cannot be written: {error.strerror or error}.") from error
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise CgplexError(
+                f"{root}: another prediction is writing there. Wait, or choose another -o."
+            ) from error
+        raise CgplexError(f"{records}: cannot be used: {error}. Choose another -o.") from error
+
+
+def refuse(foreign: Sequence[Path]) -> None:
+    if foreign:
+        raise CgplexError(
+            f"{some(foreign, 3)}: not written by cgplex predict, or changed since. Choose another "
+            "folder with -o, or pass --overwrite to replace whatever is in the way."
+        )
+
+
+def stamp(source: Path) -> str:
+    try:
+        facts = source.stat()
+    except OSError:
+        return ""  # Reading it will fail, and say why.
+    return f"{facts.st_size} {facts.st_mtime_ns}"
+
+
+def _occupants(root: Path) -> list[Path]:
+    """The files that results would be mixed with."""
+    inside = (path for name in RESULT_FOLDERS for path in sorted((root / name).glob("[!.]*")))
+    return [*inside, *(root / table for table in TABLES if (root / table).exists())]
+
+
+def _move(draft: Path, path: Path) -> None:
+    if draft.stat().st_dev == path.parent.stat().st_dev:
+        draft.replace(path)
+    else:  # The folder is a link to another disk.
+        with atomic(path) as copy:
+            shutil.copyfile(draft, copy)
+
+
+def _folded(name: str) -> str:
+    """Equal for names that some file system takes for one."""
+    return unicodedata.normalize("NFC", name).casefold()

@@ -1,0 +1,107 @@
+"""An output folder's record of what was written into it, by which model and from what.
+
+It is a SQLite file: a killed process leaves it whole, and its lock keeps a second one out.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+_PIECE_CHARACTERS = 2**20
+_SETUP = """
+PRAGMA locking_mode = EXCLUSIVE;
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+BEGIN EXCLUSIVE;
+CREATE TABLE IF NOT EXISTS model (fingerprint TEXT);
+CREATE TABLE IF NOT EXISTS images (name BLOB PRIMARY KEY, entry TEXT);
+CREATE TABLE IF NOT EXISTS written (path BLOB, digest TEXT, PRIMARY KEY (path, digest));
+CREATE TABLE IF NOT EXISTS pieces (
+    name BLOB, file TEXT, number INTEGER, header TEXT, lines TEXT, PRIMARY KEY (name, file, number)
+);
+COMMIT;
+"""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One image's results."""
+
+    name: str
+    source: str
+    stamp: str
+    """The source's size and time of change, as it was read."""
+    files: list[str]
+    """Within the output folder."""
+    settings: dict[str, str]
+    """Each kind of result that is in place, and the settings that it was made with."""
+
+
+class Ledger:
+    def __init__(self, path: Path) -> None:
+        self._db = sqlite3.connect(path, timeout=0)
+        try:
+            self._db.executescript(_SETUP)
+        except sqlite3.Error:
+            self._db.close()
+            raise
+
+    def close(self) -> None:
+        self._db.close()
+
+    def fingerprint(self) -> str | None:
+        return next((text for (text,) in self._db.execute("SELECT * FROM model")), None)
+
+    def start_over(self, fingerprint: str) -> None:
+        with self._db:
+            for table in ("model", "images", "pieces"):
+                self._db.execute(f"DELETE FROM {table}")
+            self._db.execute("INSERT INTO model VALUES (?)", [fingerprint])
+
+    def entries(self) -> list[Entry]:
+        rows = self._db.execute("SELECT entry FROM images")
+        return [Entry(**json.loads(entry)) for (entry,) in rows]
+
+    def put(self, entry: Entry, tables: Iterable[Path] | None = None) -> None:
+        """Record an image. With `tables`, their rows take the place of all that it had."""
+        name = os.fsencode(entry.name)
+        with self._db:
+            self._db.execute("REPLACE INTO images VALUES (?, ?)", [name, json.dumps(asdict(entry))])
+            if tables is not None:
+                self._db.execute("DELETE FROM pieces WHERE name = ?", [name])
+                rows = ((name, path.name, *piece) for path in tables for piece in _pieces(path))
+                self._db.executemany("INSERT INTO pieces VALUES (?, ?, ?, ?, ?)", rows)
+
+    def vouch(self, digests: Mapping[str, str]) -> None:
+        """Note, before they are put there, that these contents at these paths are results."""
+        rows = [(os.fsencode(path), digest) for path, digest in digests.items()]
+        with self._db:
+            self._db.executemany("REPLACE INTO written VALUES (?, ?)", rows)
+
+    def digests(self, path: str) -> set[str]:
+        """Whatever was ever written at this path."""
+        rows = self._db.execute("SELECT digest FROM written WHERE path = ?", [os.fsencode(path)])
+        return {digest for (digest,) in rows}
+
+    def written(self) -> list[str]:
+        return [os.fsdecode(p) for (p,) in self._db.execute("SELECT DISTINCT path FROM written")]
+
+    def headers(self, table: str) -> list[str]:
+        query = "SELECT DISTINCT header FROM pieces WHERE file = ? ORDER BY header"
+        return [header for (header,) in self._db.execute(query, [table])]
+
+    def pieces(self, table: str) -> Iterator[tuple[str, str]]:
+        query = "SELECT header, lines FROM pieces WHERE file = ? ORDER BY name, file, number"
+        return self._db.execute(query, [table])
+
+
+def _pieces(path: Path) -> Iterator[tuple[int, str, str]]:
+    """A table's lines in numbered pieces, each with the header. There is at least one."""
+    with path.open(encoding="utf-8", newline="") as file:
+        header, number = file.readline().rstrip(), 0
+        while (lines := file.readlines(_PIECE_CHARACTERS)) or not number:
+            yield number, header, "".join(lines)
+            number += 1

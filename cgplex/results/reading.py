@@ -1,0 +1,77 @@
+"""The planes of an image to predict, one at a time and with all their channels."""
+
+import os
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from cgplex.dataset.images import Array, image_axes, open_image, read_plane
+from cgplex.dataset.source import Header, Source
+from cgplex.errors import CgplexError
+from cgplex.model import ImageLike, Model
+from cgplex.pipeline.rasters import Channels, Raster
+from cgplex.pipeline.tiling import Tiling
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One plane of an image, or its projection."""
+
+    header: Header
+    index: int
+    raw: Raster
+    """(H, W, C) with every channel, since users measure stains that the model does not look at."""
+    image: Raster
+    """With only the model's channels."""
+
+    @property
+    def place(self) -> dict[str, int]:
+        """Where it lies in its stack, as "z" and "t", counted from 0."""
+        axes, shape = self.header.stack_axes, self.header.stack_shape
+        place: dict[str, int] = {}
+        for axis, length, at in zip(axes, shape, np.unravel_index(self.index, shape), strict=True):
+            place[axis.lower()] = place.get(axis.lower(), 0) * length + int(at)
+        return place
+
+
+class TooLargeToShare(Exception):
+    """This image should have the machine's memory and cores to itself."""
+
+
+def frames(model: Model, image: ImageLike, tiling: Tiling, alone: bool = True) -> Generator[Frame]:
+    """Read as the training images were. Close the iterator if it is not used up."""
+    reading = model.reading
+    given = Path(image) if isinstance(image, str | os.PathLike) else Array("The image", image)
+    with open_image(given, image_axes(reading)) as source:
+        header = source.header
+        if reading.project:
+            header = replace(header, stack_shape=(), stack_axes="")
+        if alone or not tiling.is_large((header.height, header.width)):
+            for index in range(header.planes):
+                raw = _read(model, given, source, index, tiling)
+                yield Frame(header, index, raw, _models_channels(model, given, raw))
+            return
+    raise TooLargeToShare
+
+
+def _read(model: Model, given: Path | Array, source: Source, index: int, tiling: Tiling) -> Raster:
+    if isinstance(given, Path) and tiling.is_large(source.header.shape[1:]):
+        from cgplex.results.large_tiff import read_in_bands
+
+        if (raster := read_in_bands(given, source, tiling)) is not None:
+            return raster
+    return tiling.keep(read_plane(source, index, replace(model.reading, channels=())))
+
+
+def _models_channels(model: Model, given: Path | Array, raw: Raster) -> Raster:
+    picked, count = model.reading.channels, raw.shape[2]
+    if picked and max(picked) >= count:
+        raise CgplexError(
+            f"{given}: has {count} channel(s), and the model uses channel {max(picked)}, "
+            "counted from 0."
+        )
+    if isinstance(given, Path):
+        model.check_channels(given, len(picked) or count)
+    return Channels(raw, picked) if picked else raw

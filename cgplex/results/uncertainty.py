@@ -1,0 +1,132 @@
+"""Where several pipelines disagree, and which images are therefore most worth annotating."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from cgplex.errors import CgplexError
+from cgplex.files import PathLike
+from cgplex.model import ImageLike, Model
+from cgplex.pipeline.graph import Pipeline, join
+from cgplex.pipeline.plan import Node, plan
+from cgplex.pipeline.rasters import Raster
+from cgplex.pipeline.results import agreement, interior
+from cgplex.pipeline.tiling import Tiling, run_nodes
+from cgplex.results.inputs import find_inputs
+from cgplex.results.pool import Failure, Progress, Slot, for_each_file
+from cgplex.results.reading import frames
+
+DISSENT, CLAIMED = ":dissent", ":claimed"
+
+_MOST_COMPARED = 5
+_FLOOR = 0.01
+"""This share of an image counts as foreground besides, so that one speck does not rank first."""
+
+
+class Suggestion(NamedTuple):
+    path: Path
+    disagreement: float
+
+
+@dataclass(frozen=True)
+class Ranking:
+    images: tuple[Suggestion, ...]
+    """By falling disagreement."""
+    failed: tuple[Failure, ...]
+    notes: tuple[str, ...]
+
+
+def is_ensemble(pipeline: Pipeline) -> bool:
+    return pipeline.endpoints[-1].operator.name in ("vote", "vote_objects")
+
+
+def ensemble_plan(ensemble: Pipeline, image: Raster) -> list[Node]:
+    """A plan that also gives DISSENT, and CLAIMED where any member finds anything."""
+    members, nodes = ensemble.endpoints[-1].inputs, plan(ensemble, image)
+    after = max(at for at, node in enumerate(nodes) if node.name in members) + 1
+    nodes[after:after] = [
+        Node(DISSENT, partial(_dissent, ensemble.task), members, 2),
+        Node(CLAIMED, lambda *results: np.any([r > 0 for r in results], axis=0), members, 0),
+    ]
+    return nodes
+
+
+def disagreement(model: Model, image: ImageLike) -> np.ndarray:
+    committee, tiling, maps = _committee(model), Tiling(), []
+    with closing(frames(model, image, tiling)) as planes:
+        for frame in planes:
+            nodes = ensemble_plan(committee, frame.image)
+            maps.append(run_nodes(nodes, frame.image, [DISSENT], tiling)[DISSENT][:])
+    return np.stack(maps).reshape(*frame.header.stack_shape, *maps[0].shape)
+
+
+def suggest(
+    model: Model,
+    inputs: PathLike | Iterable[PathLike],
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Ranking:
+    score = partial(_score, model, _committee(model))
+    paths, notes = find_inputs(inputs)
+    scored, failed = [], []
+    with closing(for_each_file(score, paths, jobs, scheduler, progress)) as outcomes:
+        for path, outcome in outcomes:
+            if isinstance(outcome, Failure):
+                failed.append(outcome)
+            else:
+                scored.append(Suggestion(path, outcome))
+    scored.sort(key=lambda each: (-each.disagreement, each.path))
+    return Ranking(tuple(scored), tuple(failed), notes)
+
+
+def _committee(model: Model) -> Pipeline:
+    """The ensemble, or the model beside pipelines spread over the better half of its front."""
+    if is_ensemble(model.pipeline):
+        return model.pipeline
+    rows = sorted(model.rows, key=lambda row: -row.score)
+    others = [row.pipeline for row in rows if row.pipeline != model.pipeline]
+    if not others:
+        raise CgplexError(
+            "The model holds only one pipeline, so nothing can disagree with it. "
+            "Train for longer, or train an ensemble."
+        )
+    better = others[: max(2, len(others) // 2)]
+    count = min(len(better), _MOST_COMPARED - 1)
+    spread = [better[at * len(better) // count] for at in range(count)]
+    return join([model.pipeline, *spread], "vote")
+
+
+def _dissent(task: str, *results: np.ndarray) -> np.ndarray:
+    """255 times the share of results that differ from the most common answer."""
+    answers = [_answer(task, result) for result in results]
+    most = np.maximum.reduce([agreement(answer, answers) for answer in answers])
+    shares = np.rint(np.linspace(255, 0, len(results) + 1)).astype(np.uint8)
+    return shares[most]
+
+
+def _answer(task: str, result: np.ndarray) -> np.ndarray:
+    """Labels cannot be compared, so for objects the answers are outside, rim and interior."""
+    if task == "instance":
+        return (result > 0) + interior(result)
+    return result if task == "multiclass" else result > 0
+
+
+def _score(model: Model, committee: Pipeline, path: Path, slot: Slot) -> float:
+    """The mean dissent over whatever any pipeline finds."""
+    dissent = claimed = 0.0
+    with closing(slot.frames(model, path)) as planes:
+        for frame in planes:
+            nodes = ensemble_plan(committee, frame.image)
+            maps = run_nodes(nodes, frame.image, [DISSENT, CLAIMED], slot.tiling)
+            claimed += _FLOOR * frame.header.height * frame.header.width
+            for rows in slot.tiling.bands(frame.image.shape):
+                dissent += int(maps[DISSENT][rows].sum()) / 255
+                claimed += int(np.count_nonzero(maps[CLAIMED][rows]))
+    return dissent / claimed
