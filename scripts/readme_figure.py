@@ -18,7 +18,7 @@ WIDTH_PX = 1600
 
 
 def draw_small(model: cgplex.Model, image: Path, path: Path) -> None:
-    """The picture is nearly all greys, so a palette keeps its looks at a third of the size."""
+    """The picture is nearly all greys, so a palette keeps its looks in a smaller file."""
     with tempfile.TemporaryDirectory() as scratch:
         model.draw(Path(scratch, "graph.png"), image=image)
         figure = Image.open(Path(scratch, "graph.png")).convert("RGB")

@@ -19,9 +19,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from cgplex.dataset.given import read_dataset
 
 import cgplex
+from cgplex.dataset.load import read_dataset
 from cgplex.dataset.options import ReadOptions
 from cgplex.evaluation import evaluate
 from cgplex.report.run import HistoryRow, Run

@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import linecache
 import subprocess
 import sys
 import textwrap
@@ -339,6 +340,13 @@ UNFIT = {
         def own(image):
             return CLAHE.apply(image)
     """,
+    "raised RecursionError": """
+        LOOP = []
+        LOOP.append(LOOP)
+        @cgplex.operator
+        def own(image):
+            return image // len(LOOP)
+    """,
     "gives another result": """
         CLAHE = cv2.createCLAHE()
         CLAHE.setClipLimit(0.5)
@@ -360,3 +368,18 @@ def test_a_plugin_edited_and_loaded_again_exports_as_it_is_now(plugin):
     source = "@cgplex.operator\ndef own(image):\n    return image // {}\n"
     plugin(source.format(2)).to_python()
     assert "image // 100" in plugin(source.format(100)).to_python()
+
+
+def test_an_operator_from_a_notebooks_cells(monkeypatch):
+    """A notebook keeps each cell's text in linecache, under a name that is no file."""
+    cells = [
+        "import cgplex\nSHIFT = 2\ndef darker(plane):\n    return plane >> SHIFT\n",
+        "@cgplex.operator\ndef own(image):\n    return ~darker(image)\n",
+    ]
+    namespace = {"__name__": "__main__"}
+    for number, cell in enumerate(cells):
+        name = f"/no/such/cell{number}.py"
+        monkeypatch.setitem(linecache.cache, name, (len(cell), None, cell.splitlines(True), name))
+        exec(compile(cell, name, "exec"), namespace)
+    rng = np.random.default_rng(0)
+    assert_same(Model(chain(rng, [OPERATORS["own"]])), blobs(rng, (20, 20)))

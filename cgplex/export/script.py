@@ -55,8 +55,11 @@ def _imports(bundle: Bundle) -> list[str]:
 def _add_operator(bundle: Bundle, step: Step) -> str:
     try:
         return bundle.add_function(step.operator.function)
-    except NotExportable as error:
-        raise CgplexError(f"'{step.operator.name}' cannot be exported: {error}.") from error
+    except Exception as error:  # A user's code may hold objects that fail when looked at.
+        if step.operator.built_in:
+            raise
+        reason = error if isinstance(error, NotExportable) else f"reading it raised {error!r}"
+        raise CgplexError(f"'{step.operator.name}' cannot be exported: {reason}.") from error
 
 
 def _constants(model: "Model") -> Iterator[str]:

@@ -12,6 +12,7 @@ from cgplex.model import Model
 from cgplex.operators.registry import Operator
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.pipeline.scaling import spread
+from cgplex.report.excerpt import excerpt
 
 BUDGET_MS = 500
 """By the operators' declared costs and not by the clock, so that a run's page repeats."""
@@ -39,7 +40,8 @@ def measure_bypass(model: Model, samples: Sequence[Sample]) -> Bypass:
     largest = max(sample.height * sample.width for sample in samples)
     window = int(affordable**0.5) if largest > 2 * affordable else None
     chosen = spread(samples, min(max(round(affordable / largest), 1), MOST_IMAGES))
-    tables = [_scores(model, *_cut(*sample.load(), window)) for sample in chosen]
+    chosen = [excerpt(sample, window) for sample in chosen] if window else chosen
+    tables = [_scores(model, *sample.load()) for sample in chosen]
     whole, *without = np.mean(tables, axis=0).tolist()
     losses = {s.name: whole - x for s, x in zip(model.pipeline.steps, without, strict=True)}
     return Bypass(whole, losses, len(chosen), window)
@@ -51,24 +53,6 @@ def _ms_per_megapixel(pipeline: Pipeline) -> float:
     ending = sum(step.operator.cost_of(step.parameters) for step in pipeline.endpoints)
     ending += _SCORING_MS_PER_MEGAPIXEL[pipeline.task]
     return steps / pipeline.shrink**2 + (pipeline.nodes + 1) * ending
-
-
-def _cut(image: np.ndarray, labels: np.ndarray, side: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """A square around the middle one of the annotated pixels."""
-    if side is None:
-        return image, labels
-    row = _middle(labels.max(axis=1) > 0)
-    centre = row, _middle(labels[row] > 0)
-    starts = (
-        max(min(c - side // 2, n - side), 0) for c, n in zip(centre, labels.shape, strict=True)
-    )
-    window = tuple(slice(start, start + side) for start in starts)
-    return image[window], labels[window]
-
-
-def _middle(marked: np.ndarray) -> int:
-    places = np.flatnonzero(marked)
-    return int(places[len(places) // 2]) if places.size else len(marked) // 2
 
 
 def _scores(model: Model, image: np.ndarray, labels: np.ndarray) -> list[float]:

@@ -6,6 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -22,6 +23,7 @@ FORMATS = ("svg", "png", "pdf", "dot")
 PICTURE_PT = 96
 
 _INK, _SOFT_INK, _FAINT_INK = "#1b1f24", "#505a66", "#8d949c"
+_PALE, _TAG_FILL = "#cfd3d8", "#e9ebee"
 _PNG_DPI = 192
 _MOST_PNG_INCHES = 60
 
@@ -30,7 +32,7 @@ _FILL_AND_BORDER: Mapping[Kind, tuple[str, str]] = {
     "input": ("#e3f0fa", "#0072b2"),
     "node": ("#ffffff", _SOFT_INK),
     "endpoint": ("#fdf1dc", "#b87500"),
-    "inactive": ("#f3f4f5", "#cfd3d8"),
+    "inactive": ("#f3f4f5", _PALE),
 }
 
 
@@ -102,8 +104,9 @@ def _graph(diagrams: Sequence[Diagram], files: Mapping[str, Path], fold: bool) -
     graph.graph_attr.update(rankdir="LR", ranksep=0.27, nodesep=0.16, pad=0.08, fontname=FONT)
     if any(card.kind == "inactive" for diagram in diagrams for card in diagram.cards):
         graph.graph_attr.update(ranksep=0.6)  # A whole genome has many crossing arrows.
+    graph.graph_attr.update(margin=0)
     graph.node_attr.update(shape="box", style="filled,rounded", fontname=FONT, fontsize=11)
-    graph.node_attr.update(margin="0.05,0.04", penwidth=0.9, width=0, height=0)
+    graph.node_attr.update(margin="0.075,0.06", penwidth=0.9, width=0, height=0)
     graph.edge_attr.update(color=_SOFT_INK, arrowsize=0.65)
     rows = [
         (prefix, diagram, row)
@@ -125,8 +128,8 @@ def _rows(diagram: Diagram, fold: bool) -> list[range]:
     """The columns in each row, spread evenly. The first has one more, where the rest have tags."""
     last = max(columns(diagram.cards).values())
     rows = math.ceil(last / (diagram.most_columns - 1)) if fold else 1
-    width = math.ceil(last / rows)
-    return [range(start + (start > 0), start + width + 1) for start in range(0, last, width)]
+    breaks = [0, *(1 + math.ceil(last * row / rows) for row in range(1, rows + 1))]
+    return [range(start, stop) for start, stop in pairwise(breaks)]
 
 
 @dataclass(frozen=True)
@@ -179,12 +182,12 @@ class _Row:
     def _add_tag(self, cluster: pygraphviz.AGraph, name: str, way: str) -> str:
         tag = self._id(f"{way} {name}")
         label = f"<{_text(name, _SOFT_INK, 10)}>"
-        cluster.add_node(tag, label=label, fillcolor="#e9ebee", color="#e9ebee", margin=0.05)
+        cluster.add_node(tag, label=label, fillcolor=_TAG_FILL, color=_TAG_FILL, margin=0.05)
         return tag
 
 
 def _arrow_colour(head: Card) -> str:
-    return _FILL_AND_BORDER["inactive"][1] if head.kind == "inactive" else _SOFT_INK
+    return _PALE if head.kind == "inactive" else _SOFT_INK
 
 
 def _label(card: Card, picture: Path | None) -> str:
@@ -195,8 +198,11 @@ def _label(card: Card, picture: Path | None) -> str:
     if picture and card.picture is not None:
         zoom = PICTURE_PT / max(card.picture.shape[:2])
         height, width = (max(round(side * zoom), 4) for side in card.picture.shape[:2])
-        size = f'fixedsize="true" width="{width}" height="{height}" cellpadding="0"'
-        cells.append(f'<td {size}><img scale="both" src="{html.escape(str(picture))}"/></td>')
+        size = f'fixedsize="true" width="{width + 2}" height="{height + 2}"'
+        frame = f'border="1" color="{_PALE}"'  # A white picture needs one.
+        cells.append(
+            f'<td {size} {frame}><img scale="both" src="{html.escape(str(picture))}"/></td>'
+        )
     cells += [f"<td>{_text(line, soft, 10)}</td>" for line in card.lines]
     rows = "".join(f"<tr>{cell}</tr>" for cell in cells)
     return f'<<table border="0" cellspacing="1" cellpadding="0">{rows}</table>>'

@@ -14,7 +14,7 @@ from cgplex.report.run import Run
 from cgplex.workers import Workers
 
 MOST_PICTURES = 200
-MOST_MEGAPIXELS = 32
+MOST_PIXELS = 32_000_000
 """Each pictured image is read and segmented once more, and this bounds the time for it."""
 
 MOST_BYTES = 2_000_000
@@ -53,10 +53,10 @@ def worst_first(run: Run, split: str) -> list[tuple[float, Sample]]:
 def _affordable(splits: Sequence[Sequence[Sample]]) -> Iterator[Sample]:
     """The worst of each split in turn, and at least one."""
     ranks = [(rank, sample) for samples in splits for rank, sample in enumerate(samples)]
-    megapixels = 0.0
+    pixels = 0
     for count, (_, sample) in enumerate(sorted(ranks, key=lambda row: row[0])[:MOST_PICTURES]):
-        megapixels += sample.height * sample.width / 1e6
-        if count and megapixels > MOST_MEGAPIXELS:
+        pixels += sample.height * sample.width
+        if count and pixels > MOST_PIXELS:
             return
         yield sample
 

@@ -14,6 +14,7 @@ from cgplex.metrics import headline
 from cgplex.model import Model
 from cgplex.report import charts, pictures
 from cgplex.report.bypass import measure_bypass
+from cgplex.report.excerpt import excerpt
 from cgplex.report.gallery import gallery, worst_first
 from cgplex.report.graph import to_svg
 from cgplex.report.run import Run
@@ -21,7 +22,9 @@ from cgplex.workers import one_opencv_thread
 
 _MOST_LISTED = 1000
 _MOST_THUMBNAILS = 40
-_MOST_EXAMPLE_PIXELS = 32_000_000
+_MOST_EXAMPLE_PIXELS = 4_000_000
+_WINDOW_PX = 1200
+_MOST_SCRIPT_BYTES = 100_000
 _MOST_CHOICE_BYTES = 700_000
 
 _WORDS = {
@@ -40,7 +43,7 @@ _WORDS = {
 
 @dataclass(frozen=True)
 class Choice:
-    """One row of the front. `problem` says why it has no script, if it has none."""
+    """One row of the front. Without a script the page shows its steps, and any `problem`."""
 
     model: Model
     svg: str = ""
@@ -56,8 +59,12 @@ def write_report(run: Run, path: PathLike) -> None:
 
 def _content(run: Run) -> dict[str, Any]:
     model, training = run.model, run.dataset.split("train")
-    example = _example(run)
-    choices = _choices(model, example)
+    example, window = _example(run), None
+    if example.height * example.width > _MOST_EXAMPLE_PIXELS:  # Read no second one of these.
+        example, window = excerpt(example, _WINDOW_PX), _WINDOW_PX
+        training = (example,)
+    pictured = example if model.nodes <= _MOST_THUMBNAILS else None
+    choices = _choices(model, pictured)
     ranked_by = " ".join(map(_word, str(model.training.get("ranked_by", "score")).split()))
     front = charts.Line("", [(each.model.nodes, each.model.score or 0) for each in choices])
     return {
@@ -65,7 +72,8 @@ def _content(run: Run) -> dict[str, Any]:
         "model": model,
         "metric": headline(model.task),
         "scores": _scores(run),
-        "example": example,
+        "example": pictured,
+        "window": window,
         "choices": choices,
         "front": charts.chart([front], "active nodes", ranked_by, 0.001),
         "history": charts.history_charts(run),
@@ -85,14 +93,11 @@ def _scores(run: Run) -> dict[str, Evaluation]:
     return {s: found for s in ("test", "folds", "val", "train") if (found := known.get(s))}
 
 
-def _example(run: Run) -> Sample | None:
-    """The training image of median score, among those that show something and are not huge."""
-    fitting = [
-        sample
-        for _, sample in worst_first(run, "train")
-        if sample.foreground_pixels and sample.height * sample.width <= _MOST_EXAMPLE_PIXELS
-    ]
-    return fitting[len(fitting) // 2] if fitting and run.model.nodes <= _MOST_THUMBNAILS else None
+def _example(run: Run) -> Sample:
+    """The training image of median score, among those that show something."""
+    ranked = [sample for _, sample in worst_first(run, "train")]
+    ranked = [sample for sample in ranked if sample.foreground_pixels] or ranked
+    return ranked[len(ranked) // 2]
 
 
 def _choices(model: Model, example: Sample | None) -> list[Choice]:
@@ -114,9 +119,10 @@ def _choice(model: Model, example: Sample | None) -> Choice:
     shown = Model(model.pipeline, classes=model.classes)
     svg = to_svg(shown, example.load()[0] if example else None)
     try:
-        return Choice(model, svg, model.to_python())
+        script = model.to_python()
     except CgplexError as error:
         return Choice(model, svg, problem=str(error))
+    return Choice(model, svg, script if len(script) <= _MOST_SCRIPT_BYTES else "")
 
 
 def _word(key: str) -> str:

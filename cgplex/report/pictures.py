@@ -13,7 +13,7 @@ BLUE, SKY, GREEN = (0, 114, 178), (86, 180, 233), (0, 158, 115)
 YELLOW, ORANGE, RED, PURPLE = (240, 228, 66), (230, 159, 0), (213, 94, 0), (204, 121, 167)
 WHITE = (255, 255, 255)
 
-_OUTLINES = np.array([YELLOW, SKY, RED, GREEN, PURPLE, ORANGE, BLUE], np.uint8)
+_OUTLINES = np.array([YELLOW, SKY, RED, GREEN, PURPLE, ORANGE], np.uint8)
 
 
 def fitted(image: np.ndarray, side_px: int) -> np.ndarray:

@@ -106,6 +106,19 @@ def test_a_large_image_is_sampled_where_it_is_annotated_and_the_page_says_so(tmp
     assert "cannot be exported" in page  # A lambda has no source, and the page does without.
 
 
+def test_huge_images_are_read_only_twice(tmp_path):
+    image, reads = np.zeros((2100, 2100), np.uint8), []
+    image[-30:, -30:] = 255
+    huge = sample("huge", "train", image, image > 0)
+    counted = replace(huge, load=lambda: reads.append(1) or huge.load())
+    run = make_run(Model(random_pipeline(np.random.default_rng(1), 1)), [counted])
+    reads.clear()
+    page = page_of(run, tmp_path)
+    assert len(reads) == 2
+    assert "Thumbnails are of a window" in page
+    assert "a sample: a window" in page
+
+
 def test_mistakes_have_the_legends_colours():
     truth, found = np.array([[1, 1, 0, 2, IGNORE, 0]]), np.array([[1, 0, 1, 1, 1, 0]])
     picture = pictures.mistakes(np.full((1, 6, 3), 128, np.uint8), truth, found, "multiclass")[0]
@@ -153,7 +166,7 @@ def test_200_images_of_noise_fit_in_5_mb(tmp_path):
 
 
 def test_beyond_the_budget_the_worst_are_pictured_and_all_are_listed(monkeypatch):
-    monkeypatch.setattr(gallery, "MOST_MEGAPIXELS", 4.5 * 48 * 64 / 1e6)
+    monkeypatch.setattr(gallery, "MOST_PIXELS", 4 * 48 * 64)
     entries = gallery.gallery(make_run(plain_model(), samples("train", 5) + samples("test", 3)))
     pictured = {split: [bool(e.picture) for e in part] for split, part in entries.items()}
     assert pictured == {"test": [1, 1, 0], "train": [1, 1, 0, 0, 0]}
