@@ -41,20 +41,19 @@ def watershed(
     inside, heights = framed(threshold(foreground, level, True)), framed(markers)
     heights &= inside
     peaks = (dilate(heights, spacing, "octagon") - heights <= depth) & (inside > 0)
-    count, labels = label_regions(peaks)
-    del peaks
 
     # OpenCV floods across the smallest step in colour first. On a chessboard of 0 and depth,
     # every step is a depth, which makes that a true watershed. The background is one more
     # basin, a pixel away from the objects and behind the highest step there is.
     outside = ~dilate(inside, 1, "octagon")
-    del inside
     cv2.bitwise_not(heights, dst=heights)
     heights -= heights >> 7
     heights[::2, ::2] = heights[1::2, 1::2] = 0
-    np.copyto(labels, count, where=outside > 0)
     colours = cv2.merge([heights, outside, outside])
-    del heights, outside
+    del inside, heights, outside
+    count, labels = label_regions(peaks)
+    del peaks
+    cv2.add(labels, count, dst=labels, mask=cv2.extractChannel(colours, 1))
     cv2.watershed(colours, labels)
     del colours
 
