@@ -383,3 +383,10 @@ def test_an_operator_from_a_notebooks_cells(monkeypatch):
         exec(compile(cell, name, "exec"), namespace)
     rng = np.random.default_rng(0)
     assert_same(Model(chain(rng, [OPERATORS["own"]])), blobs(rng, (20, 20)))
+
+
+def test_losing_cgplexs_own_source_is_one_message(monkeypatch):
+    """As when it is upgraded during a long run, whose report must still be written."""
+    monkeypatch.setattr(linecache, "getlines", lambda *_: [])
+    with pytest.raises(cgplex.CgplexError, match="own source is missing"):
+        Model(chain(np.random.default_rng(0), [])).to_python()

@@ -28,6 +28,16 @@ _RETURNS = {
 
 def to_python(model: "Model") -> str:
     """A script whose `segment(image)` equals `model.predict(image)` for any array."""
+    try:
+        return _script(model)
+    except NotExportable as error:
+        raise CgplexError(
+            "The model cannot be exported: cgplex's own source is missing, or has changed since "
+            "it was imported. Run `cgplex export` on the saved model."
+        ) from error
+
+
+def _script(model: "Model") -> str:
     pipeline = model.pipeline
     bundle = Bundle(reserved=("segment", "image", "RANGES", "CLASSES"))
     steps = (*pipeline.steps, *pipeline.endpoints)

@@ -196,16 +196,21 @@ def _label(card: Card, picture: Path | None) -> str:
     cells = [f"<td>{_text(card.name, soft, 9)}</td>"] * (card.name != card.title)
     cells.append(f"<td>{title}</td>")
     if picture and card.picture is not None:
-        zoom = PICTURE_PT / max(card.picture.shape[:2])
-        height, width = (max(round(side * zoom), 4) for side in card.picture.shape[:2])
-        size = f'fixedsize="true" width="{width + 2}" height="{height + 2}"'
-        frame = f'border="1" color="{_PALE}"'  # A white picture needs one.
-        cells.append(
-            f'<td {size} {frame}><img scale="both" src="{html.escape(str(picture))}"/></td>'
-        )
+        cells.append(f"<td>{_framed(picture, card.picture.shape[:2])}</td>")
     cells += [f"<td>{_text(line, soft, 10)}</td>" for line in card.lines]
     rows = "".join(f"<tr>{cell}</tr>" for cell in cells)
     return f'<<table border="0" cellspacing="1" cellpadding="0">{rows}</table>>'
+
+
+def _framed(file: Path, shape: Sequence[int]) -> str:
+    """A table of its own keeps a picture from being stretched to the width of a long title."""
+    height, width = (max(round(side * PICTURE_PT / max(shape)), 4) + 2 for side in shape)
+    size = f'fixedsize="true" width="{width}" height="{height}"'
+    return (
+        f'<table {size} border="1" color="{_PALE}" cellborder="0" cellspacing="0" cellpadding="0">'
+        f'<tr><td fixedsize="true" width="{width - 2}" height="{height - 2}">'
+        f'<img scale="both" src="{html.escape(str(file))}"/></td></tr></table>'
+    )
 
 
 def _text(text: str, colour: str, size: int) -> str:

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -80,6 +81,13 @@ def test_thumbnails_show_the_input_and_the_outline():
     rows, columns = np.nonzero(np.ptp(last, axis=2) > 100)
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == (40, 119, 70, 159)
     assert np.ptp(last[60:100, 90:140], axis=2).max() < 10
+
+
+def test_a_long_title_does_not_stretch_its_thumbnail():
+    rng = np.random.default_rng(0)
+    model = Model(chain(rng, [], inputs=(replace(builders.GREY, name="a_very_long_name" * 2),)))
+    images = ElementTree.fromstring(to_svg(model, blobs(rng, (40, 80)))).iter(f"{SVG}image")
+    assert [(e.get("width"), e.get("height")) for e in images] == [("96px", "48px")] * 2
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (70, 50)])
