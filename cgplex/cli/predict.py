@@ -101,7 +101,7 @@ def _at_most_every(
 
     def report(done: int, total: int) -> None:
         nonlocal shown
-        if time.monotonic() - shown >= seconds:
+        if done < total and time.monotonic() - shown >= seconds:
             shown = time.monotonic()
             show(done, total)
 

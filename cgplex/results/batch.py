@@ -76,10 +76,8 @@ def predict_files(
                     if isinstance(draft, Failure):
                         failed.append(draft)
                         continue
-                    entry = Entry(
-                        names[path], identity(path), stamps[path], [*draft.files], settings
-                    )
-                    folder.publish(entry, draft)
+                    source = identity(path), stamps[path], draft.source_digest
+                    folder.publish(Entry(names[path], *source, [*draft.files], settings), draft)
                     predicted.append(path)
         finally:
             folder.write_tables(keep_edited=options.masks_only)

@@ -34,6 +34,7 @@ class Draft(NamedTuple):
     folder: Path
     files: dict[str, tuple[str, str]]
     """For each path within the output folder, the name here and the digest."""
+    source_digest: str
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Drafter:
             for file in folder.iterdir()
             if file.name not in (IMAGES, OBJECTS)
         }
-        return Draft(folder, files)
+        return Draft(folder, files, digest(path))
 
     def _write(self, path: Path, name: str, folder: Path, slot: Slot) -> None:
         model, options, tiling = self.model, self.options, slot.tiling

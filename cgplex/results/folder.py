@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -56,13 +56,7 @@ class Folder:
 
     def name(self, sources: Sequence[Path]) -> list[str]:
         """A name for each image's results: the one it has here, its stem, or stem-2 and so on."""
-        known = {entry.source: entry.name for entry in self._entries.values()}
-        moved = {
-            (Path(entry.source).name, entry.stamp): entry.name
-            for entry in self._entries.values()
-            if not os.path.lexists(entry.source)
-        }
-        names = [known.get(identity(s)) or moved.pop((s.name, stamp(s)), "") for s in sources]
+        names = self._earlier_names(sources)
         taken = set(map(_folded, self._entries))
         for at, source in enumerate(sources):  # Stems go first, as one of them may be "a-2".
             if not names[at] and _folded(source.stem) not in taken:
@@ -89,7 +83,7 @@ class Folder:
         """Move an image's results into place. Killed at any point, it is merely not done."""
         tables = [draft.folder / table for table in TABLES if (draft.folder / table).exists()]
         old = self._entries.get(entry.name)
-        still_true = old is not None and old.stamp == entry.stamp
+        still_true = old is not None and old.digest == entry.digest
         if old and still_true:
             kept = [p for p in old.files if p not in entry.files and (self._root / p).exists()]
             intact = old.settings if {*kept, *entry.files} >= {*old.files} else {}
@@ -116,6 +110,20 @@ class Folder:
                 _move(self.drafts / table, self._root / table)
             else:
                 self._remove([table])
+
+    def _earlier_names(self, sources: Sequence[Path]) -> list[str]:
+        """Each source's name here, also from before it was moved, or "" if it is new."""
+        known = {entry.source: entry.name for entry in self._entries.values()}
+        names = [known.get(identity(source), "") for source in sources]
+        gone: dict[str, dict[str, str]] = {}
+        for entry in self._entries.values():
+            if not os.path.lexists(entry.source):
+                gone.setdefault(Path(entry.source).name, {})[entry.digest] = entry.name
+        for at, source in enumerate(sources):
+            if not names[at] and source.name in gone:
+                with suppress(OSError):  # Predicting it will fail too, and say why.
+                    names[at] = gone[source.name].pop(digest(source), "")
+        return names
 
     def _is_own(self, path: str) -> bool:
         known = self._ledger.digests(path)

@@ -34,6 +34,8 @@ class Entry:
     source: str
     stamp: str
     """The source's size and time of change, as it was read."""
+    digest: str
+    """Of the source's content, by which it is known if it moves."""
     files: list[str]
     """Within the output folder."""
     settings: dict[str, str]

@@ -8,6 +8,8 @@ from pathlib import Path
 from tempfile import gettempdir
 from typing import Any, NamedTuple, TypeVar
 
+import cv2
+
 from cgplex.errors import CgplexError
 from cgplex.model import Model
 from cgplex.pipeline.tiling import Tiling
@@ -98,7 +100,9 @@ def _attempt(work: Callable[[Path, Slot], Any], slot: Slot, path: Path) -> Any:
             return work(path, slot)
     except TooLargeToShare:
         return TooLargeToShare
-    except MemoryError:
+    except (MemoryError, cv2.error) as error:
+        if getattr(error, "code", cv2.Error.StsNoMem) != cv2.Error.StsNoMem:
+            raise
         return Failure(path, f"{path}: is too large for this computer's memory.")
     except CgplexError as error:
         named = str(error).startswith(str(path))

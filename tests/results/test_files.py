@@ -158,6 +158,12 @@ def test_a_huge_tiff_gives_the_same_files(kit, tmp_path, out, shrink_limits, mon
     assert sorted(kit.read(out / "overlays/a.jpg").shape) == [3, 18, 24]
 
 
+def test_a_huge_png_is_decoded_whole(kit, tmp_path, out, shrink_limits):
+    shrink_limits()
+    kit.model().predict_files(kit.save(tmp_path / "a.png"), out)
+    assert np.array_equal(kit.read(out / "masks/a.png") > 0, kit.image() > 128)
+
+
 @pytest.mark.parametrize("layout", ["tiles", "plain"])
 def test_a_truncated_huge_tiff_is_reported(kit, tmp_path, out, shrink_limits, layout):
     tifffile.imwrite(tmp_path / "a.tif", kit.image(), **LAYOUTS[layout])

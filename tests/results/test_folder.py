@@ -1,5 +1,6 @@
 """Nothing in an output folder is lost, doubled or mixed up."""
 
+import os
 import shutil
 from dataclasses import replace
 
@@ -122,6 +123,15 @@ def test_a_moved_project_is_still_done(kit, tmp_path):
     shutil.move(tmp_path / "old", tmp_path / "new")
     batch = kit.model().predict_files(tmp_path / "new/in", tmp_path / "new/out", resume=True)
     assert (len(batch.skipped), batch.predicted) == (2, ())
+
+
+def test_a_deleted_image_keeps_its_results_beside_its_namesake(kit, tmp_path, out):
+    for seed in range(2):
+        path = kit.save(tmp_path / str(seed) / "a.bmp", seed)
+        os.utime(path, (0, 0))
+        kit.model().predict_files(path, out, resume=True)
+        path.unlink()
+    assert images_in(kit, out) == ["a.bmp", "a-2.bmp"]
 
 
 @pytest.mark.parametrize("moves", range(6))
