@@ -5,10 +5,11 @@ import numpy as np
 
 from cgplex.operators.morphology import dilate
 from cgplex.operators.parameters import Choice, Level, Range
-from cgplex.operators.regions import label_regions
+from cgplex.operators.regions import label_regions, off_border, paint
 from cgplex.operators.registry import Plane, endpoint
 
 AXIS = Range(2, 2000, steps=128, log=True)
+BAND_PIXELS = 2**23
 
 
 @endpoint(cost=0.05, reach=0, level=Level(), bright=Choice(True, False))
@@ -54,7 +55,7 @@ def watershed(
     count, labels = label_regions(peaks)
     del peaks
     cv2.add(labels, count, dst=labels, mask=cv2.extractChannel(colours, 1))
-    cv2.watershed(colours, labels)
+    flood(colours, labels, count + 1)
     del colours
 
     # The lines between basins go to a neighbouring object.
@@ -68,6 +69,24 @@ def watershed(
     return labels[2:-2, 2:-2]
 
 
+def flood(colours: np.ndarray, labels: np.ndarray, spare_label: int) -> None:
+    """`cv2.watershed`, whose queue would outgrow a huge image that is crowded with objects.
+
+    The background keeps regions apart, so those within one band of rows can go first.
+    """
+    step = max(BAND_PIXELS // labels.shape[1], 8)
+    bands = [slice(top, top + step) for top in range(0, len(labels) - step, step)]
+    for rows in bands:
+        flooded = cv2.watershed(colours[rows], labels[rows].copy())[1:-1]
+        # OpenCV would start again on what it left at 0 or -1, so hide that in spare labels.
+        np.subtract(spare_label, flooded, out=flooded, where=flooded <= 0)
+        count, regions = label_regions(colours[rows][1:-1, :, 1] == 0)
+        np.copyto(labels[rows][1:-1], flooded, where=paint(regions, off_border(regions, count)) > 0)
+    cv2.watershed(colours, labels)
+    for rows in bands:
+        np.subtract(spare_label, labels[rows], out=labels[rows], where=labels[rows] >= spare_label)
+
+
 def framed(plane: Plane) -> Plane:
     """With a black frame of two pixels. OpenCV's watershed keeps the outermost for itself."""
     return cv2.copyMakeBorder(plane, 2, 2, 2, 2, cv2.BORDER_CONSTANT, value=0)
@@ -79,7 +98,10 @@ def ellipse(foreground: Plane, level: int, min_axis: int, max_axis: int) -> np.n
     inside = (foreground > level).view(np.uint8)
     labels, count = np.zeros(foreground.shape, np.int32), 0
     for contour in cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
-        if len(contour) < max(5, min_axis) or not is_curved(contour):
+        if len(contour) < max(5, min_axis):
+            continue
+        extent = max(cv2.boundingRect(contour)[2:])
+        if not (0.7 * min_axis <= extent <= 1.5 * max_axis and is_curved(contour)):
             continue
         fitted = cv2.fitEllipse(contour)
         if min_axis <= min(fitted[1]) and max(fitted[1]) <= max_axis:

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cgplex import CgplexError, Model
-from cgplex.operators import ENDPOINTS, OPERATORS
+from cgplex.operators import ENDPOINTS, OPERATORS, endpoints
 from cgplex.pipeline.graph import Pipeline, Step, join
 from cgplex.pipeline.planes import Input
 from cgplex.pipeline.rasters import DiskRaster
@@ -101,6 +101,15 @@ def test_tiles_give_the_whole_image_result(
     whole = pipeline.run(image)
     assert tiled.dtype == whole.dtype
     assert np.array_equal(tiled, whole)
+
+
+@given(st.integers(0, 10**6), st.integers(100, 190), st.integers(1, 4000))
+def test_flooding_in_bands_changes_no_label(seed, level, band_pixels):
+    foreground, markers = picture(seed, (120, 70, 2)).transpose(2, 0, 1)
+    whole = endpoints.watershed(foreground, markers, level, spacing=3, depth=2)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(endpoints, "BAND_PIXELS", band_pixels)
+        assert np.array_equal(endpoints.watershed(foreground, markers, level, 3, 2), whole)
 
 
 def first_channel(scaling):
