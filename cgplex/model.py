@@ -18,13 +18,13 @@ from cgplex.options import refuse_unknown, take
 from cgplex.pipeline import schema, storage
 from cgplex.pipeline.graph import Pipeline
 from cgplex.pipeline.tiling import run_array
+from cgplex.run_folder import MODEL_FILE
 
 if TYPE_CHECKING:
     from cgplex.evaluation import Evaluation
     from cgplex.results.batch import Batch
     from cgplex.results.uncertainty import Ranking
 
-MODEL_FILE = "model.json"
 MAX_MODEL_BYTES = 50_000_000
 
 ImageLike = np.ndarray | PathLike

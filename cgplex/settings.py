@@ -34,7 +34,7 @@ class Settings:
     generations: int | None = option(None, "A budget of generations per run.", kind=int, low=0)
     seed: int = option(0, "The seed of all random choices.", kind=int, low=0)
     runs: int | None = option(
-        None, "Searches whose fronts merge into one: 4, or 1 under --preset paper.",
+        None, "Searches side by side, whose fronts merge into one: 4, or 1 under --preset paper.",
         kind=int, low=1, high=255,
     )  # fmt: skip
     selection: str = option(
@@ -49,7 +49,7 @@ class Settings:
         choices=("mean", "images"),
     )
     tolerance: float = option(
-        0.003, "How much score a smaller pipeline may give up.", kind=float, low=0, high=1
+        0.001, "How much score a smaller pipeline may give up.", kind=float, low=0, high=1
     )
     preset: str = option(
         "default",

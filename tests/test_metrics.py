@@ -28,13 +28,18 @@ def plain_scores(truth, found):
 @given(st.integers(0, 10_000), st.floats(0, 0.6))
 def test_object_scores_equal_those_of_optimal_matching(seed, noise):
     first, second = (
-        ndimage.gaussian_filter(np.random.default_rng(seed + i).normal(size=(48, 48)), 2) for i in (0, 1)
+        ndimage.gaussian_filter(np.random.default_rng(seed + i).normal(size=(48, 48)), 2)
+        for i in (0, 1)
     )
     truth, found = (ndimage.label(field > 0.08)[0] for field in (first, first + noise * second))
     scores = score_image("instance", truth * 1000, found)
-    assert {key: scores[key] for key in plain_scores(truth, found)} == pytest.approx(plain_scores(truth, found))
+    assert {key: scores[key] for key in plain_scores(truth, found)} == pytest.approx(
+        plain_scores(truth, found)
+    )
     both, either = ((truth > 0) & (found > 0)).sum(), ((truth > 0) | (found > 0)).sum()
-    assert (scores["iou"], scores["dice"]) == pytest.approx((both / either, 2 * both / (both + either)))
+    assert (scores["iou"], scores["dice"]) == pytest.approx(
+        (both / either, 2 * both / (both + either))
+    )
 
 
 def test_nothing_found_in_nothing_is_perfect_and_anything_is_not():

@@ -19,7 +19,12 @@ HAND_WRITTEN = {
     "format": "cgplex-model",
     "version": 1,
     "task": "semantic",
-    "preprocessing": {"channels": 1, "accepts_grey": False, "ranges": {"uint8": [[0, 255]]}, "shrink": 1},
+    "preprocessing": {
+        "channels": 1,
+        "accepts_grey": False,
+        "ranges": {"uint8": [[0, 255]]},
+        "shrink": 1,
+    },
     "pipeline": {
         "inputs": [{"name": "grey", "source": "channel", "parameters": {"index": 0}}],
         "steps": [
@@ -27,7 +32,12 @@ HAND_WRITTEN = {
             {"name": "unused", "operator": "invert", "inputs": ["n1"]},
         ],
         "endpoints": [
-            {"name": "result", "operator": "threshold", "inputs": ["n1"], "parameters": {"level": 99, "bright": True}}
+            {
+                "name": "result",
+                "operator": "threshold",
+                "inputs": ["n1"],
+                "parameters": {"level": 99, "bright": True},
+            }
         ],
     },
 }
@@ -55,7 +65,11 @@ def test_threads_share_a_model(model):
 def test_any_row_of_the_front_is_a_model(model):
     sizes, scores = [row.nodes for row in model.front], [row.score for row in model.front]
     assert sizes == sorted(set(sizes)) and scores == sorted(set(scores))
-    assert model.nodes == min(n for n, s in zip(sizes, scores, strict=True) if s >= scores[-1] - model.settings["tolerance"])
+    assert model.nodes == min(
+        n
+        for n, s in zip(sizes, scores, strict=True)
+        if s >= scores[-1] - model.settings["tolerance"]
+    )
     for row in model.front:
         assert model.front.best(row.nodes).pipeline == row.pipeline
         assert row.evaluate(*scenes(range(3))).ap50 == pytest.approx(row.score)
@@ -73,7 +87,8 @@ def test_a_trace_has_every_node_and_ends_in_the_result(model):
 def test_predicting_loads_no_search_code(model, tmp_path):
     model.save(tmp_path / "model.json")
     script = (
-        f"import sys, numpy, cgplex; cgplex.load({str(tmp_path)!r}).predict(numpy.zeros((5, 5), 'u1'));"
+        f"import sys, numpy, cgplex; model = cgplex.load({str(tmp_path)!r});"
+        "model.predict(numpy.zeros((5, 5), 'u1'));"
         "print([m for m in ('numba', 'cgplex.cgp', 'scipy', 'matplotlib') if m in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
@@ -85,7 +100,9 @@ def test_a_hand_written_model_runs(tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(HAND_WRITTEN), "utf-8-sig")
     model = cgplex.load(tmp_path)
     assert (model.nodes, model.score) == (1, None)
-    assert np.array_equal(model.predict(IMAGE), 255 * (median_filter(IMAGE, 3, mode="nearest") > 99))
+    assert np.array_equal(
+        model.predict(IMAGE), 255 * (median_filter(IMAGE, 3, mode="nearest") > 99)
+    )
 
 
 @pytest.mark.parametrize(
@@ -128,7 +145,26 @@ def places(tree):
             yield from places(value)
 
 
-ODD = [None, True, -1, 0, 1, 3, 10**30, 0.5, 1e308, float("nan"), "", "n1", "vote", "\ud800", [], [[]], [1], {}]
+ODD = [
+    None,
+    True,
+    -1,
+    0,
+    1,
+    3,
+    10**30,
+    0.5,
+    1e308,
+    float("nan"),
+    "",
+    "n1",
+    "vote",
+    "\ud800",
+    [],
+    [[]],
+    [1],
+    {},
+]
 
 
 @settings(max_examples=400)

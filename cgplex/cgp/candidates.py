@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cgplex.cgp.evaluator import Evaluator
 from cgplex.cgp.evolve import Search
-from cgplex.cgp.front import Entry, Front, best_entry_of, record, undominated
+from cgplex.cgp.front import Entry, best_entry_of, merged, undominated
 from cgplex.cgp.genome import Function, Genome, Space, decode
 from cgplex.cgp.problem import Problem, Stage
 from cgplex.cgp.runs import State
@@ -30,8 +30,11 @@ class Candidate(NamedTuple):
 def merged_front(problem: Problem, state: State) -> list[Candidate]:
     """The front of all runs together, by the search's own score."""
     layers = [
-        [_candidate(problem, space, entry) for entry in _merged(searches)]
-        for space, searches in _last_stages(problem, state)
+        [
+            _candidate(problem, space, entry)
+            for entry in _merged(problem, state, layer, bool(space.endpoint))
+        ]
+        for layer, (space, _) in enumerate(_last_stages(problem, state))
     ]
     if problem.blank.task == "multiclass":
         return _thinned(_combined(layers))
@@ -86,13 +89,14 @@ def _last_stages(problem: Problem, state: State) -> list[tuple[Space, list[Searc
     return [(problem.space(problem.stages[n]), state.searches[n]) for n in numbers]
 
 
-def _merged(searches: Sequence[Search]) -> list[Entry]:
-    front: Front = {}
-    for search in searches:
-        for size, entry in search.front.items():
-            record(front, size, entry)
-    sizes = undominated(front, lambda size: size, lambda size: front[size].score)
-    return [front[size] for size in sizes]
+def _merged(problem: Problem, state: State, layer: int, evolves_endpoint: bool) -> list[Entry]:
+    """The front of all searches whose scores can be compared."""
+    return merged(
+        search.front
+        for number, stage in enumerate(problem.stages)
+        if (stage.layer, stage.evolves_endpoint) == (layer, evolves_endpoint)
+        for search in state.searches[number]
+    )
 
 
 def _candidate(problem: Problem, space: Space, entry: Entry) -> Candidate:
@@ -126,10 +130,10 @@ def _combined(layers: Sequence[Sequence[Candidate]]) -> list[Candidate]:
 
 def _without_markers(problem: Problem, state: State, below: int) -> list[Candidate]:
     """Fill the small end of a watershed's front with the foreground's connected components."""
-    settings, number = problem.settings, len(problem.stages) - 2
-    if problem.blank.task != "instance" or settings.endpoint or settings.fix or number < 0:
+    settings = problem.settings
+    if problem.blank.task != "instance" or settings.endpoint or settings.fix:
         return []
-    found = [_components(problem, entry) for entry in _merged(state.searches[number])]
+    found = [_components(problem, entry) for entry in _merged(problem, state, 0, False)]
     return [candidate for candidate in found if candidate.pipeline.nodes < below]
 
 

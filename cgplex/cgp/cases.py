@@ -1,4 +1,4 @@
-"""The cases that a search scores on: a bounded sample of the training images, and variations.
+"""The cases that a search scores on: a bounded sample of the training images.
 
 However large the training set, the search sees at most `PIXELS` pixels. The front is scored on
 the whole images afterwards.
@@ -9,20 +9,20 @@ from dataclasses import dataclass
 from itertools import pairwise, product
 from math import ceil
 
-import cv2
 import numpy as np
 
 from cgplex.dataset.model import IGNORE, Sample
 from cgplex.pipeline.planes import Input
 from cgplex.pipeline.scaling import Scaling, spread
 
-PIXELS = 3_000_000
+PIXELS = 5_000_000
+"""The budget at the working size, and `HELD_PIXELS` that at full size."""
+HELD_PIXELS = 40_000_000
 MAX_CASES = 48
 WHOLE_PIXELS = 200_000
 """Larger images are cut into tiles, so that racing can drop a poor child cheaply."""
 TILE_SIDE = 320
-VARIED_CASES = 24
-GAIN, CAST, GAMMA, ZOOM = 0.1, 0.03, 0.1, 0.1
+_MOST_GROWTH = 5
 
 
 @dataclass(frozen=True)
@@ -55,19 +55,21 @@ def cut_pieces(
     samples: Sequence[Sample], scaling: Scaling, shrink: int, rng: np.random.Generator
 ) -> list[Piece]:
     """Whole images or tiles, within the budget of pixels."""
-    areas = [sample.height * sample.width / shrink**2 for sample in samples]
-    usual = np.mean([area if area <= WHOLE_PIXELS else TILE_SIDE**2 for area in areas])
-    room = min(MAX_CASES, int(PIXELS / usual))
+    growth = min(shrink, _MOST_GROWTH)
+    whole, side = WHOLE_PIXELS * growth**2, TILE_SIDE * growth
+    areas = [sample.height * sample.width for sample in samples]
+    usual = np.mean([area if area <= whole else side**2 for area in areas])
+    room = min(MAX_CASES, int(min(PIXELS * shrink**2, HELD_PIXELS) / usual))
     samples = choose_samples(samples, room)
     pieces = []
     for number, sample in enumerate(samples):
         image, labels = sample.load()
-        if labels.size <= WHOLE_PIXELS * shrink**2:
+        if labels.size <= whole:
             pieces.append(Piece(scaling.apply(image), labels, False))
             continue
         quota = (room + number) // len(samples)
-        for tile in _choose_tiles(labels, TILE_SIDE * shrink, quota, rng):
-            pieces.append(Piece(scaling.apply(image[tile]), labels[tile].copy(), True))
+        for tile in _choose_tiles(labels, side, quota, rng):
+            pieces.append(Piece(scaling.apply(image[tile].copy()), labels[tile].copy(), True))
     return pieces
 
 
@@ -88,29 +90,6 @@ def _choose_tiles(
     if not amounts[chosen].any():
         chosen[0] = fullest if amounts[fullest] else chosen[0]
     return [tiles[index] for index in sorted(chosen)]
-
-
-def vary(pieces: Sequence[Piece], shrink: int, rng: np.random.Generator) -> list[Piece]:
-    """Copies with another exposure, colour cast and magnification, as far as there is room.
-
-    They keep the search from leaning on the exact greys and sizes of a few images.
-    """
-    pixels = sum(piece.labels.size for piece in pieces) / shrink**2
-    rounds = min(VARIED_CASES // len(pieces), int(PIXELS / pixels)) - 1
-    return [_varied(piece, rng) for _ in range(rounds) for piece in pieces]
-
-
-def _varied(piece: Piece, rng: np.random.Generator) -> Piece:
-    gain, gamma, zoom = np.exp(rng.uniform(-1.7, 1.7, 3) * (GAIN, GAMMA, ZOOM))
-    gains = gain * np.exp(rng.uniform(-1.7, 1.7, piece.image.shape[2]) * CAST)
-    size = tuple(max(1, round(n * zoom)) for n in piece.labels.shape[::-1])
-    planes = []
-    for plane, factor in zip(cv2.split(piece.image), gains, strict=True):
-        table = np.rint(255 * factor * (np.arange(256) / 255) ** gamma).clip(0, 255)
-        plane = cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        planes.append(cv2.LUT(plane, table.astype(np.uint8)))
-    labels = cv2.resize(piece.labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return Piece(np.dstack(planes), labels, piece.is_tile)
 
 
 def make_case(piece: Piece, inputs: Sequence[Input], shrink: int) -> Case:

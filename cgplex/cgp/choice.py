@@ -14,7 +14,7 @@ from cgplex.cgp.genome import Graph
 from cgplex.selection import lexicase
 from cgplex.settings import Settings
 
-RENT = 0.004
+RENT = 0.0025
 """The score that a node must earn, times the square root of the error that is left.
 
 A smaller gain on a few images is mostly luck, and the node would slow every later child.
@@ -49,7 +49,7 @@ class Chooser:
         if self.settings.selection != "lexicase":
             return parent.score if self.settings.selection == "best" else -inf
         if graph.size < parent.graph.size or self.settings.cases == "images":
-            return self._par(graph) - self.settings.tolerance * SLACK
+            return self._par(graph) - self.settings.tolerance
         return parent.score + self._par(graph) - self._par(parent.graph)
 
     def choose(self, candidates: list[Scored]) -> Scored:
@@ -70,13 +70,15 @@ class Chooser:
             per_image = [c.curves[:, c.entry] for c in candidates if c.curves is not None]
             errors = np.hstack([errors, np.negative(per_image)])
         ties = sizes if guarded else None
-        return candidates[lexicase(errors, 1, self.rng, epsilon="semi_dynamic", sizes=ties).indices[0]]
+        return candidates[
+            lexicase(errors, 1, self.rng, epsilon="semi_dynamic", sizes=ties).indices[0]
+        ]
 
     def _admit(self, candidates: list[Scored]) -> list[Scored]:
         best = max(candidates, key=self._margin)
         if self._margin(best) > 0:
             self.anchor = Anchor(best.score, _load(best.graph))
-        floor = min(-self.settings.tolerance * SLACK, self._margin(best))
+        floor = min(-self.settings.tolerance, self._margin(best))
         return [each for each in candidates if self._margin(each) >= floor]
 
     def _margin(self, candidate: Scored) -> float:
@@ -86,9 +88,6 @@ class Chooser:
         """The score at which this graph would be as good as the anchor."""
         rent = RENT * sqrt(max(1 - self.anchor.score, 0))
         return self.anchor.score + rent * (_load(graph) - self.anchor.load)
-
-
-SLACK = 1.0
 
 
 def _load(graph: Graph) -> float:

@@ -45,6 +45,16 @@ class Draft:
         genes = [self.space.functions[index].gene(i, value) for i, value in enumerate(values)]
         return self.add(index, source, source, genes)
 
+    def graft(self, donor: Genome) -> int:
+        """Copy in the nodes behind another genome's first output, and return its new address."""
+        shift, n_inputs = len(self.nodes), self.space.n_inputs
+        moved = [*range(n_inputs), *range(n_inputs + shift, n_inputs + shift + len(donor.nodes))]
+        for function, first, second, *parameters in donor.nodes[
+            : max(donor.outputs[0] - n_inputs + 1, 0)
+        ]:
+            self.add(function, moved[first], moved[second], parameters)
+        return moved[donor.outputs[0]]
+
     def finish(self) -> Genome | None:
         """Put the active nodes first and fill up with inactive ones. None if they do not fit."""
         n_inputs = self.space.n_inputs

@@ -21,8 +21,8 @@ REMEMBERED = 4096
 # Work is counted in nominal milliseconds: the operators' declared costs, plus these for Python.
 CHILD_WORK, CASE_WORK, NODE_WORK = 0.12, 0.012, 0.015
 
-RACE_Z = 1.0
 RACE_SPREAD = 0.02
+"""A first guess at how a lead varies between cases, over the root of the error that is left."""
 
 Images = dict[int, np.ndarray]
 Memory = dict[int, tuple[float, int] | None]
@@ -89,6 +89,13 @@ class Evaluator:
             del self.memory[next(iter(self.memory))]
         return scored
 
+    def parent_images(self, case: int) -> Images:
+        return self._images[case]
+
+    def charge(self, cost: float, case: int) -> None:
+        """Count a node that was run on a case outside of scoring."""
+        self.work += NODE_WORK + cost * self._megapixels[case]
+
     def best_threshold(self, key: int) -> tuple[int, bool]:
         """The level and polarity at which one of the parent's nodes best matches the foreground."""
         if key not in self._thresholds:
@@ -127,4 +134,4 @@ class Evaluator:
         """How much the unseen cases could still add: a standard error, with a guess at first."""
         guess = RACE_SPREAD * sqrt(max(1 - self._parent_score, 0))
         variance = (guess**2 / seen + spread**2 * (seen - 1)) / (seen - 1 + 1 / seen)
-        return RACE_Z * sqrt(variance * (1 / seen - 1 / count))
+        return self.objective.patience * sqrt(variance * (1 / seen - 1 / count))

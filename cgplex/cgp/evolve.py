@@ -11,7 +11,8 @@ from cgplex.cgp.choice import Anchor, Chooser
 from cgplex.cgp.evaluator import Evaluator, Memory, Scored
 from cgplex.cgp.front import Entry, Front, record
 from cgplex.cgp.genome import Genome, Space, decode
-from cgplex.cgp.mutation import Mutation, PaperMutation, StructuredMutation
+from cgplex.cgp.mutation import Mutation, StructuredMutation
+from cgplex.cgp.paper_mutation import PaperMutation
 from cgplex.settings import Settings
 
 CHILDREN = 5
@@ -23,6 +24,8 @@ class Search:
 
     parent: Genome
     rng: dict[str, Any]
+    donors: tuple[Entry, ...] = ()
+    """What earlier searches found, for mutations to graft in."""
     generation: int = 0
     work: float = 0.0
     anchor: Anchor | None = None
@@ -59,7 +62,7 @@ def evolve(
     mutate: Mutation = (
         PaperMutation(space, len(search.parent.nodes), rng)
         if settings.preset == "paper"
-        else StructuredMutation(space, rng, evaluator.best_threshold)
+        else StructuredMutation(space, rng, evaluator, search.donors)
     )
     evaluator.work = search.work
     parent = evaluator.adopt(evaluator.score(search.parent, decode(search.parent, space)))

@@ -44,3 +44,9 @@ def pick(front: list[T], score: Callable[[T], float], tolerance: float) -> T:
 def best_entry_of(front: Front, tolerance: float) -> Entry:
     """The pick from one search's front."""
     return pick([front[size] for size in sorted(front)], lambda entry: entry.score, tolerance)
+
+
+def merged(fronts: Iterable[Front]) -> list[Entry]:
+    """By rising size, the entries that no entry of any of the fronts beats."""
+    items = [item for front in fronts for item in front.items()]
+    return [entry for _, entry in undominated(items, lambda i: i[0], lambda i: i[1].score)]

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cgplex.operators.parameters import GENE_VALUES
+from cgplex.operators.parameters import GENE_VALUES, Level
 from cgplex.operators.registry import Operator
 
 Genes = tuple[int, int, int, int, int]
@@ -42,6 +43,12 @@ class Function:
     values: tuple[tuple[Any, ...], ...]
     weight: float = 1.0
     _calls: dict[tuple[int, ...], Call] = field(default_factory=dict, repr=False, compare=False)
+
+    @cached_property
+    def levels(self) -> tuple[int, ...]:
+        """The positions of the parameters that are grey levels."""
+        declared = self.operator.parameters.values()
+        return tuple(i for i, parameter in enumerate(declared) if isinstance(parameter, Level))
 
     def call(self, genes: Sequence[int]) -> Call:
         """Genes that pick the same values give the same key."""

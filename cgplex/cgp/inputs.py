@@ -8,15 +8,15 @@ import numpy as np
 from cgplex.dataset.model import IGNORE
 from cgplex.pipeline.planes import Input
 
-RIDGE, GREYS_PER_LOGIT = 3e-4, 24
 THICKNESS = 6
 """Images are shrunk until a typical object pixel is about this far from its object's edge."""
 
+RIDGE, GREYS_PER_LOGIT = 3e-4, 24
 _OPPONENTS = {"red_green": (1, -1, 0), "blue_yellow": (-0.5, -0.5, 1)}
 
 
 def thickness(labels: np.ndarray) -> float | None:
-    """The mean distance to the edge over the pixels of the thinnest label, or a typical object."""
+    """The mean distance to the edge within one of the thinner labels. Strokes say nothing of it."""
     if np.count_nonzero(labels == IGNORE) > labels.size / 2 or not (labels > 0).any():
         return None
     inside = labels > 0

@@ -1,73 +1,68 @@
-"""The paper's mutation and the structured one. Both go on until the active graph changes."""
+"""The structured mutation: small edits of the graph, until the active part of it changes."""
 
 from bisect import bisect
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
 
 from cgplex.cgp.draft import Draft
-from cgplex.cgp.genome import Function, Genome, Graph, Space, decode, gene_for, gene_limits
-from cgplex.operators.parameters import GENE_VALUES, Level
+from cgplex.cgp.evaluator import Evaluator
+from cgplex.cgp.front import Entry
+from cgplex.cgp.genome import Function, Genome, Graph, Space, decode, gene_for
+from cgplex.cgp.levels import follow_levels
+from cgplex.cgp.objectives import threshold_at
+from cgplex.operators.parameters import GENE_VALUES
 
 T = TypeVar("T")
 
 Mutation = Callable[[Genome, Graph], tuple[Genome, Graph]]
-BestThreshold = Callable[[int], tuple[int, bool]]
-"""For the key of one of the parent's nodes: its best level, and whether objects lie above it."""
 
-NODE_RATE, OUTPUT_RATE = 0.15, 0.2
-_ATTEMPTS = 1000  # A tiny function set can leave nothing to change.
+ATTEMPTS = 1000  # A tiny function set can leave nothing to change.
 
-
-class PaperMutation:
-    """Redraw 15% of the node genes and 20% of the others, again and again."""
-
-    def __init__(self, space: Space, length: int, rng: np.random.Generator) -> None:
-        self.space, self.rng = space, rng
-        self.limits = gene_limits(space, length).ravel()
-
-    def __call__(self, genome: Genome, parent: Graph) -> tuple[Genome, Graph]:
-        genes = np.ravel(genome.nodes)
-        addresses = self.space.n_inputs + len(genome.nodes)
-        for _ in range(_ATTEMPTS):
-            where = self.rng.permutation(genes.size)[: int(NODE_RATE * genes.size)]
-            genes[where] = self.rng.random(where.size) * self.limits[where]
-            genome = replace(
-                genome,
-                nodes=tuple(map(tuple, genes.reshape(-1, 5).tolist())),
-                outputs=self._redraw(genome.outputs, addresses),
-                tuning=self._redraw(genome.tuning, GENE_VALUES),
-            )
-            graph = decode(genome, self.space)
-            if graph.key != parent.key:
-                break
-        return genome, graph
-
-    def _redraw(self, genes: tuple[int, ...], limit: int) -> tuple[int, ...]:
-        random = self.rng.random
-        return tuple([int(random() * limit) if random() < OUTPUT_RATE else g for g in genes])
-
-
-MOVES = {"splice": 40, "nudge": 25, "swap": 14, "rewire": 7, "bypass": 7, "move": 7, "tune": 15}
-AT_OUTPUT = 0.3
+MOVES = {
+    "splice": 40,
+    "nudge": 25,
+    "swap": 14,
+    "rewire": 7,
+    "bypass": 7,
+    "move": 7,
+    "tune": 15,
+    "graft": 8,
+}
+GRAFT_JOINTS = ("blend", "blend", "blend", "blend", "multiply", "minimum", "maximum")
 BRANCH_DEPTHS = (0, 1, 1, 1, 2)
-SECOND_EDIT = 0.2
+
+# The chances that a splice is at an output, that a nudge comes too, and that levels follow.
+AT_OUTPUT, SECOND_EDIT, FOLLOW = 0.3, 0.2, 0.7
 
 
 class StructuredMutation:
     """One small edit of the active graph, sometimes two."""
 
-    def __init__(self, space: Space, rng: np.random.Generator, solve: BestThreshold) -> None:
-        self.space, self.random, self.solve = space, rng.random, solve
+    def __init__(
+        self,
+        space: Space,
+        rng: np.random.Generator,
+        evaluator: Evaluator,
+        donors: Sequence[Entry] = (),
+    ) -> None:
+        self.donors = donors
+        self.space, self.random, self.solve = space, rng.random, evaluator.best_threshold
+        self.evaluator = evaluator
         functions = space.functions
         self.any_function = list(accumulate(f.weight for f in functions))
         self.one_input = list(
             accumulate(f.weight * (len(f.operator.inputs) == 1) for f in functions)
         )
-        moves = {name: w for name, w in MOVES.items() if name != "tune" or space.endpoint}
+        self.joints = [
+            i
+            for name in GRAFT_JOINTS
+            if (i := space.index(name)) is not None and functions[i].weight
+        ]
+        possible = {"tune": space.endpoint, "graft": donors and self.joints}
+        moves = {name: w for name, w in MOVES.items() if possible.get(name, True)}
         self.moves = [getattr(self, name) for name in moves]
         self.move_weights = list(accumulate(moves.values()))
         invert = space.index("invert")
@@ -76,11 +71,14 @@ class StructuredMutation:
     def __call__(self, genome: Genome, parent: Graph) -> tuple[Genome, Graph]:
         self.keys = parent.active
         self.active = [address for address in parent.active if address >= self.space.n_inputs]
-        for _ in range(_ATTEMPTS):
+        for _ in range(ATTEMPTS):
             draft = Draft(genome, self.space)
             if self.random() < SECOND_EDIT:
                 self.nudge(draft)
             self.moves[self.weighted(self.move_weights)](draft)
+            if self.random() < FOLLOW:
+                case = self.below(len(self.evaluator.cases))
+                follow_levels(draft, genome, self.keys, self.evaluator, case)
             if child := draft.finish():
                 graph = decode(child, self.space)
                 if graph.key != parent.key:
@@ -95,8 +93,8 @@ class StructuredMutation:
         index = self.weighted(self.any_function)
         first = second = source
         if len(self.space.functions[index].operator.inputs) == 2:
-            second = self.branch(draft, source)
-            if self.random() < 0.15:
+            second = self.second(draft, index, source)
+            if self.random() < 0.1:
                 first, second = second, first
         self.redirect(draft, readers, self.new_node(draft, index, first, second))
 
@@ -122,7 +120,7 @@ class StructuredMutation:
             index = self.weighted(self.any_function)
             second = inputs[-1]
             if len(self.space.functions[index].operator.inputs) > len(inputs):
-                second = self.branch(draft, inputs[0])
+                second = self.second(draft, index, inputs[0])
             new = self.new_node(draft, index, inputs[0], second)
             self.redirect(draft, self.readers(draft, address), new)
 
@@ -147,7 +145,23 @@ class StructuredMutation:
         self.splice(draft)
         self.bypass(draft)
 
-    def branch(self, draft: Draft, beside: int) -> int:
+    def graft(self, draft: Draft) -> None:
+        """Join in what another search found, turned so that the two agree on what is bright."""
+        donor, index = self.pick(self.donors), self.pick(self.joints)
+        source = self.pick(draft.outputs if self.random() < 0.6 else list(self.keys))
+        readers, second = self.readers(draft, source), draft.graft(donor.genome)
+        agree = threshold_at(donor.solved)[1] == self.solve(self.keys[source])[1]
+        genes = []
+        if (function := self.space.functions[index]).values:
+            genes = [function.gene(0, (0.1 + 0.6 * self.random()) * (1 if agree else -1))]
+        elif not agree and self.invert is not None:
+            second = draft.add(self.invert, second, second, ())
+        self.redirect(draft, readers, draft.add(index, source, second, genes))
+
+    def second(self, draft: Draft, index: int, beside: int) -> int:
+        """What a new two-input node reads besides: a short branch, or as a guide, a plane."""
+        if self.space.functions[index].operator.inputs[1] == "guide" and self.random() < 0.8:
+            return self.below(self.space.n_inputs)
         address = beside if self.random() < 0.25 else self.source(beside + 1)
         for _ in range(self.pick(BRANCH_DEPTHS) if self.one_input[-1] else 0):
             address = self.new_node(draft, self.weighted(self.one_input), address, address)
@@ -157,8 +171,7 @@ class StructuredMutation:
         """Add a node with random parameters, but with levels that suit what it reads."""
         function = self.space.functions[index]
         inputs, genes = [first, second], [self.below(GENE_VALUES), self.below(GENE_VALUES)]
-        levels = [isinstance(p, Level) for p in function.operator.parameters.values()]
-        for slot, position in enumerate(i for i, is_level in enumerate(levels) if is_level):
+        for slot, position in enumerate(function.levels):
             if inputs[slot] in self.keys:
                 level, bright = self.solve(self.keys[inputs[slot]])
                 if not bright and self.invert is not None and function.operator.reach != 0:

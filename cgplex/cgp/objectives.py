@@ -23,6 +23,8 @@ Fitness = Callable[[np.ndarray, np.ndarray], float]
 class Objective(Protocol):
     width: int
     cost: float
+    patience: float
+    """Racing drops a child that trails its bar by this many standard errors."""
 
     def fill(
         self, case: int, planes: list[np.ndarray], endpoint: Call | None, curve: np.ndarray
@@ -45,7 +47,7 @@ def slacks(amounts: Sequence[int], cases: Sequence[Case]) -> list[float]:
 class ThresholdIou:
     """IoU at every threshold, from one histogram."""
 
-    width, cost = 2 * kernels.LEVELS, 0.5
+    width, cost, patience = 2 * kernels.LEVELS, 0.5, 0.5
 
     def __init__(self, cases: Sequence[Case]) -> None:
         self.truths = [
@@ -77,7 +79,7 @@ def threshold_at(entry: int) -> tuple[int, bool]:
 class EndpointScore:
     """Run the endpoint, and score it by soft average precision, IoU or the user's fitness."""
 
-    width, cost = 1, 1.0
+    width, cost, patience = 1, 1.0, 1.0
 
     def __init__(self, cases: Sequence[Case], instances: bool, fitness: Fitness | None) -> None:
         self.cases, self.instances, self.fitness = cases, instances, fitness

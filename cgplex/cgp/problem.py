@@ -1,16 +1,17 @@
 """Everything that the runs share: the cases, the meaning of genes, and the stages to go through."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cgplex.cgp.cases import Case, Piece, choose_samples, cut_pieces, make_case, vary
+from cgplex.cgp.cases import Case, Piece, choose_samples, cut_pieces, make_case
 from cgplex.cgp.functions import choose_endpoint, functions_for
 from cgplex.cgp.genome import Function, Space
 from cgplex.cgp.inputs import colour_inputs, fit_shrink, plain_inputs, thickness
 from cgplex.cgp.objectives import EndpointScore, Fitness, Objective, ThresholdIou
+from cgplex.cgp.variation import with_variations
 from cgplex.dataset.model import IGNORE, Dataset
 from cgplex.operators.function_set import load_function_set
 from cgplex.pipeline.graph import Pipeline
@@ -19,14 +20,14 @@ from cgplex.pipeline.scaling import fit_scaling
 from cgplex.settings import Settings
 
 SCALABLE_ENDPOINTS = ("threshold", "components", "watershed")
+SCHEDULE = (("scout", 0.12), ("scout", 0.12), ("refine", 0.3), ("refine", 0.23), ("refine", 0.23))
 ENDPOINT_SHARE = 0.6
-EXPLORE_SHARE = 0.5
 _MEASURED_IMAGES = 8
 _COLOURS_PER_PIECE = 1500
 
 
 class Stage(NamedTuple):
-    """A part of every run. It starts from the stage before it unless it is its layer's first."""
+    """A part of every run's budget. A scout starts afresh; the rest go on from those before."""
 
     name: str
     layer: int
@@ -52,6 +53,10 @@ class Problem:
     def space(self, stage: Stage) -> Space:
         endpoint = self.endpoint if stage.evolves_endpoint else None
         return Space(len(self.blank.inputs), self.functions, endpoint)
+
+    def earlier(self, number: int) -> list[int]:
+        """The numbers of the stages before this one that work on the same layer."""
+        return [n for n in range(number) if self.stages[n].layer == self.stages[number].layer]
 
     def layer_cases(self, layer: int) -> list[Case]:
         return [
@@ -98,9 +103,11 @@ def pose(
         measured = choose_samples([s for s in samples if s.foreground_pixels], _MEASURED_IMAGES)
         shrink = fit_shrink([thickness(sample.load()[1]) for sample in measured])
     pieces = cut_pieces(samples, scaling, shrink, rng)
-    varied = pieces if paper else pieces + vary(pieces, shrink, rng)
 
-    colours, labels = _sample_pixels(varied, rng)
+    def varied() -> Iterable[Piece]:  # Made anew for each use, since at full size they are large.
+        return pieces if paper else with_variations(pieces, shrink, settings.seed)
+
+    colours, labels = _sample_pixels(varied(), rng)
     order = _class_order(dataset, colours, labels, start)
     layers = range(max(len(order), 1))
     inputs = plain_inputs(scaling.channels)
@@ -115,7 +122,7 @@ def pose(
     problem = Problem(
         settings,
         Pipeline(dataset.task, scaling, shrink, tuple(inputs), (), (), values),
-        tuple(make_case(piece, inputs, shrink) for piece in varied),
+        tuple(make_case(piece, inputs, shrink) for piece in varied()),
         order,
         functions_for(function_set, any(piece.is_tile for piece in pieces), endpoint, start),
         endpoint,
@@ -131,12 +138,11 @@ def _plan(
     """Find the foreground with the threshold solved; then, if there is more to it, the endpoint."""
     solved = endpoint.operator.name == "threshold" and not (own_fitness or settings.fix)
     if started or settings.preset == "paper":
-        parts = [("refine", 1.0, not solved)]
+        parts = [("refine" if solved else "endpoint", 1.0, not solved)]
     else:
         share = 1.0 if solved else 1 - ENDPOINT_SHARE
-        parts = [("explore", share * EXPLORE_SHARE, False)]
-        parts += [("refine", share * (1 - EXPLORE_SHARE), False)]
-        parts += [] if solved else [("endpoint", ENDPOINT_SHARE, True)]
+        parts = [(name, share * part, False) for name, part in SCHEDULE]
+        parts += [] if solved else [("endpoint", ENDPOINT_SHARE / 2, True)] * 2
     return tuple(
         Stage(name, layer, share / layers, evolves)
         for layer in range(layers)
@@ -145,7 +151,7 @@ def _plan(
 
 
 def _sample_pixels(
-    pieces: Sequence[Piece], rng: np.random.Generator
+    pieces: Iterable[Piece], rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Colours and labels of random pixels, as many of the foreground as of the background."""
     colours, labels = [], []

@@ -59,7 +59,7 @@ def run_stages(
     began, done = time.monotonic() - state.seconds, 0.0
     for number, stage in enumerate(problem.stages):
         done += stage.share
-        if _follows(problem, number + 1) and number + 1 in state.searches:
+        if number + 1 in state.searches and problem.earlier(number + 1):
             continue
         searches = state.searches[number] = _searches(problem, state, number, start)
         limits = [
@@ -102,16 +102,8 @@ def settle(problem: Problem, state: State, start: Pipeline | None) -> State:
     return settled
 
 
-def _follows(problem: Problem, number: int) -> bool:
-    stages = problem.stages
-    return 0 < number < len(stages) and stages[number].layer == stages[number - 1].layer
-
-
 def _searches(problem: Problem, state: State, number: int, start: Pipeline | None) -> list[Search]:
-    if number in state.searches:
-        return state.searches[number]
-    before = state.searches[number - 1] if _follows(problem, number) else None
-    return begin(problem, number, before, start)
+    return state.searches.get(number) or begin(problem, number, state.searches, start)
 
 
 def _limit(problem: Problem, state: State, number: int, run: int) -> Limit:

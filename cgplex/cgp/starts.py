@@ -1,6 +1,6 @@
 """Where each stage of a run begins."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from cgplex.cgp.cases import Case
 from cgplex.cgp.draft import Draft
 from cgplex.cgp.evolve import Search
-from cgplex.cgp.front import Entry, best_entry_of
+from cgplex.cgp.front import Entry, best_entry_of, merged
 from cgplex.cgp.genome import Function, Genome, Space, random_genome
 from cgplex.cgp.objectives import threshold_at
 from cgplex.cgp.problem import Problem
@@ -19,37 +19,53 @@ from cgplex.operators.regions import label_regions
 from cgplex.pipeline.graph import Pipeline
 
 _ROOM_FOR_MARKERS = 3
-SURVIVORS = 0.5
+DONORS, DONOR_SIZES = 24, range(1, 5)
+"""How many of the earlier searches' small pipelines are offered for grafting, and how small."""
 
 
 def begin(
-    problem: Problem, number: int, before: Sequence[Search] | None, start: Pipeline | None
+    problem: Problem, number: int, done: Mapping[int, Sequence[Search]], start: Pipeline | None
 ) -> list[Search]:
-    """A search for each run. After a layer's first stage, the better half of the runs go on."""
+    """A search for each run. Scouts start afresh; later, the better half of the searches go on."""
     settings, stage = problem.settings, problem.stages[number]
-    space = problem.space(stage)
-    if before and not settings.ensemble:
-        ranked = sorted(before, key=lambda search: -search.best)
-        survivors = ranked[: max(1, round(SURVIVORS * len(ranked)))]
-        before = [survivors[run % len(survivors)] for run in range(len(before))]
-    searches = []
+    space, searches = problem.space(stage), []
+    earlier = [] if stage.name == "scout" else problem.earlier(number)
     for run in range(settings.runs or 1):
         rng = np.random.default_rng(np.random.SeedSequence(settings.seed, spawn_key=(run, number)))
         genome = random_genome(space, settings.max_nodes, rng)
-        if before and stage.evolves_endpoint:
-            entry = best_entry_of(before[run].front, settings.tolerance)
-            genome = with_endpoint(entry, space, problem.cases)
-        elif before:
-            genome = before[run].parent
-        elif start:
+        if start:
             genome = to_genome(start, stage.layer, problem.blank, space, genome)
         elif settings.preset != "paper":
             genome = replace(genome, outputs=(int(rng.integers(space.n_inputs)),))
         search = Search(genome, dict(rng.bit_generator.state))
-        if before and not stage.evolves_endpoint:
-            search.anchor, search.front = before[run].anchor, dict(before[run].front)
+        if earlier:  # The members of an ensemble must not learn from each other.
+            pools = {n: done[n][run : run + 1] if settings.ensemble else done[n] for n in earlier}
+            _carry_on(search, problem, number, pools, run)
         searches.append(search)
     return searches
+
+
+def _carry_on(
+    search: Search, problem: Problem, number: int, pools: Mapping[int, Sequence[Search]], run: int
+) -> None:
+    """Let a new search go on from one of the better earlier ones."""
+    stages, last = problem.stages, max(pools)
+    rivals = [s for n in (pools if stages[last].name == "scout" else [last]) for s in pools[n]]
+    rivals.sort(key=lambda rival: -rival.best)
+    before = rivals[run % max(1, len(rivals) // 2)]
+    if stages[number].evolves_endpoint and not stages[last].evolves_endpoint:
+        entry = best_entry_of(before.front, problem.settings.tolerance)
+        search.parent = with_endpoint(entry, problem.space(stages[number]), problem.cases)
+    else:
+        search.parent, search.anchor, search.front = (
+            before.parent,
+            before.anchor,
+            dict(before.front),
+        )
+    fronts = [s.front for n, pool in pools.items() if not stages[n].evolves_endpoint for s in pool]
+    small = [{size: front[size] for size in front.keys() & DONOR_SIZES} for front in fronts]
+    found = dict.fromkeys(entry for front in small for entry in merged([front]))
+    search.donors = tuple(sorted(found, key=lambda entry: -entry.score)[:DONORS])
 
 
 def with_endpoint(entry: Entry, space: Space, cases: Sequence[Case]) -> Genome:

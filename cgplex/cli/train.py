@@ -38,8 +38,8 @@ _INTERRUPTED = 130
 def command(folder: str | None, output: str | None, **flags: Any) -> None:
     """Evolve a pipeline from a folder of annotated images."""
     from cgplex.cli.live import live_progress
+    from cgplex.run_folder import default_folder
     from cgplex.training import train
-    from cgplex.training.folder import default_folder
 
     if not (folder or flags["images"]):
         raise click.UsageError("Give a FOLDER, or --images and --masks.")

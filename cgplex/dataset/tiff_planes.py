@@ -94,11 +94,11 @@ def _read_page(path: str, offset: int) -> np.ndarray:
         if len(page.dataoffsets) < math.prod(page.chunked):
             raise ValueError("some of its strips or tiles are missing")
         if page.compression == COMPRESSION.LZW and page.fillorder == 1:
-            _check_lzw_starts(tiff.filehandle, page.dataoffsets)
+            check_lzw_starts(tiff.filehandle, page.dataoffsets)
         return page.asarray(maxworkers=1)
 
 
-def _check_lzw_starts(file: Any, offsets: Sequence[int]) -> None:
+def check_lzw_starts(file: Any, offsets: Sequence[int]) -> None:
     """imagecodecs crashes the process if the code after the opening "clear" is not yet defined."""
     for offset in offsets:
         file.seek(offset)

@@ -71,3 +71,21 @@ def even_out(image: Plane, radius: int) -> Plane:
     opened = closing(opening(image, radius, "octagon"), radius, "octagon")
     closed = opening(closing(image, radius, "octagon"), radius, "octagon")
     return cv2.addWeighted(opened, 0.5, closed, 0.5, 0.25)
+
+
+@operator(cost=5, reach=lambda radius: 2 * radius, radius=Range(1, 24, 16, log=True), floor=FLOOR)
+def guided(image: Plane, guide: Plane, radius: int, floor: int) -> Plane:
+    """Smooth, but keep and sharpen the edges where the guide steps by more than the floor."""
+    size, share = (2 * radius + 1, 2 * radius + 1), np.float32(1 / (2 * radius + 1) ** 2)
+
+    def mean(values: np.ndarray) -> np.ndarray:  # Sums of whole numbers are exact.
+        return cv2.boxFilter(values, cv2.CV_32S, size, normalize=False).astype(np.float32) * share
+
+    wide = guide.astype(np.uint16)
+    mean_guide, mean_image = mean(guide), mean(image)
+    spread = mean(wide * wide) - mean_guide * mean_guide + np.float32(floor * floor / 4)
+    slope = ((mean(wide * image) - mean_guide * mean_image) / spread).clip(-7, 7)
+    slope = np.rint(slope * 16)
+    offset = np.rint(16 * mean_image - slope * mean_guide)
+    fitted = mean(slope.astype(np.int16)) * guide + mean(offset.astype(np.int16))
+    return (fitted / 16 + np.float32(0.5)).clip(0, 255).astype(np.uint8)

@@ -7,6 +7,7 @@ would otherwise copy them all to 64-bit indices.
 import cv2
 import numpy as np
 
+from cgplex.operators.morphology import dilate, erode
 from cgplex.operators.parameters import Level, Range
 from cgplex.operators.registry import Plane, operator
 
@@ -124,3 +125,25 @@ def cores(image: Plane, level: int, depth: int) -> Plane:
     inside = (image > level).view(np.uint8)
     steps = cv2.distanceTransform(inside, cv2.DIST_L1, 3, dstType=cv2.CV_8U)
     return cv2.threshold(steps, depth, 255, cv2.THRESH_BINARY)[1]
+
+
+@operator(cost=2, level=Level(), min_mass=Range(20, 200000, steps=48, log=True))
+def remove_faint(image: Plane, level: int, min_mass: int) -> Plane:
+    """Keep only the regions whose heights above the level add up to at least this much."""
+    count, labels = label_regions(image > level)
+    masses = np.zeros(count)
+    for rows in strips(labels):
+        inside = image[rows] > level
+        masses += np.bincount(labels[rows][inside], image[rows][inside] - level, count)
+    return image & paint(labels, masses >= min_mass)
+
+
+@operator(cost=4, level=Level(), margin=Range(1, 24, steps=16, log=True))
+def snap_to_edges(image: Plane, guide: Plane, level: int, margin: int) -> Plane:
+    """Move the regions' outlines, by up to the margin, onto the strongest edges of the guide."""
+    inside = cv2.threshold(image, level, 1, cv2.THRESH_BINARY)[1]
+    sure = 2 * erode(inside, margin, "octagon") + (1 - dilate(inside, margin, "octagon"))
+    # OpenCV keeps the outermost pixels for itself, so work inside a frame.
+    sure, guide = (cv2.copyMakeBorder(p, 1, 1, 1, 1, cv2.BORDER_REPLICATE) for p in (sure, guide))
+    sides = cv2.watershed(cv2.merge([guide] * 3), sure.astype(np.int32))[1:-1, 1:-1]
+    return np.array([128, 0, 0, 255], np.uint8)[sides.clip(-1, 2) + 1]

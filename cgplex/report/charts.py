@@ -93,9 +93,9 @@ def history_charts(run: Run) -> list[Chart]:
 
 
 def _sought(run: Run, row: HistoryRow) -> str:
-    """What the score measures. A run that does not explore evolves its endpoint from the start."""
+    """What the score measures."""
     model, measure = run.model, "IoU"
-    if row.stage == "endpoint" or run.history[0].stage != "explore":
+    if row.stage == "endpoint":
         if str(model.training.get("ranked_by")).endswith("fitness"):
             measure = "your fitness"
         elif model.task == "instance":

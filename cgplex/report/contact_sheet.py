@@ -5,7 +5,6 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 from matplotlib import get_data_path
 from PIL import Image, ImageDraw, ImageFont
@@ -15,6 +14,7 @@ from cgplex.dataset.names import printable
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike, atomic
 from cgplex.pipeline.scaling import Scaling, spread
+from cgplex.report.pictures import as_rgb, edges, sampled
 
 MOST_TILES = 48
 _COLUMNS = 4
@@ -44,18 +44,10 @@ def write_contact_sheet(dataset: Dataset, scaling: Scaling, path: PathLike) -> N
 
 def _tile(sample: Sample, scaling: Scaling) -> np.ndarray:
     image, labels = sample.load()
-    image = scaling.apply(image)
-    shown = {1: [0, 0, 0], 2: [0, 1, 0]}.get(image.shape[2], [0, 1, 2])
-    zoom = _TILE_PX / max(labels.shape)
-    size = max(round(sample.width * zoom), 1), max(round(sample.height * zoom), 1)
-    smoothing = cv2.INTER_AREA if zoom < 1 else cv2.INTER_NEAREST_EXACT
-    tile = cv2.resize(np.take(image, shown, axis=2), size, interpolation=smoothing)
-    labels = cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    tile, labels = as_rgb(scaling.apply(image), _TILE_PX), sampled(labels, _TILE_PX)
     hatched = (labels == IGNORE) & (np.indices(labels.shape).sum(axis=0) % 6 == 0)
     tile[hatched] = _IGNORED_TINT
-    padded = np.pad(labels, 1, mode="edge")
-    around = padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]
-    outline = (labels > 0) & (np.stack(around) != labels).any(axis=0)
+    outline = edges(labels)
     tile[outline] = _COLOURS[(labels[outline] - 1) % len(_COLOURS)]
     return tile
 

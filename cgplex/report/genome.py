@@ -11,7 +11,7 @@ from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.report.diagram import Card, Diagram, Kind, write
 from cgplex.report.graph import parameter_lines
-from cgplex.training.folder import GENOME_FILE
+from cgplex.run_folder import GENOME_FILE
 
 _RESULT = "result"
 

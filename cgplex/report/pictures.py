@@ -56,7 +56,7 @@ def found_labels(model: Model, result: np.ndarray, side_px: int) -> np.ndarray:
 
 def outlined(rgb: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The image with a line around each label, on a shadow that sets it off from bright images."""
-    picture, edge = rgb.copy(), _edges(labels)
+    picture, edge = rgb.copy(), edges(labels)
     picture[cv2.dilate(edge.view(np.uint8), None) > 0] //= 3
     picture[edge] = _OUTLINES[(labels[edge] - 1) % len(_OUTLINES)]
     return picture
@@ -79,7 +79,7 @@ def mistakes(rgb: np.ndarray, truth: np.ndarray, found: np.ndarray, task: str) -
         tint = np.column_stack([0.25 * np.eye(3), 0.8 * np.array(colour)])
         cv2.copyTo(cv2.transform(grey, tint), place.view(np.uint8), picture)
     if task == "instance":
-        picture[_edges(found)] = WHITE
+        picture[edges(found)] = WHITE
     return picture
 
 
@@ -100,6 +100,6 @@ def _fitted_shape(image: np.ndarray, side_px: int) -> list[int]:
     return [max(round(side * side_px / max(image.shape[:2])), 1) for side in image.shape[:2]]
 
 
-def _edges(labels: np.ndarray) -> np.ndarray:
+def edges(labels: np.ndarray) -> np.ndarray:
     values, cross = labels.astype(np.float32), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
     return (labels > 0) & (cv2.morphologyEx(values, cv2.MORPH_GRADIENT, cross) > 0)

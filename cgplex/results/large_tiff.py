@@ -13,7 +13,7 @@ from cgplex.channels import has_alpha
 from cgplex.dataset.images import read_plane
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.source import Header, Source
-from cgplex.dataset.tiff_planes import _check_lzw_starts
+from cgplex.dataset.tiff_planes import check_lzw_starts
 from cgplex.pipeline.rasters import Channels, Raster
 from cgplex.pipeline.tiling import Tiling
 
@@ -97,7 +97,7 @@ def _encoded(page: Any, number: int) -> bytes | None:
     if not (offset and page.databytecounts[number]):
         return None
     if page.keyframe.compression == COMPRESSION.LZW and page.keyframe.fillorder == 1:
-        _check_lzw_starts(file, [offset])
+        check_lzw_starts(file, [offset])
     file.seek(offset)
     return _read(file, page.databytecounts[number])
 

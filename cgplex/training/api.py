@@ -12,8 +12,8 @@ from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.options import refuse_unknown, take
+from cgplex.run_folder import CHECKPOINT_FILE, check_free
 from cgplex.settings import Settings
-from cgplex.training.folder import CHECKPOINT_FILE, check_free
 from cgplex.training.progress import Progress
 
 if TYPE_CHECKING:

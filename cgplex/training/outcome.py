@@ -16,13 +16,13 @@ from cgplex.dataset.model import Dataset
 from cgplex.dataset.options import ReadOptions
 from cgplex.evaluation import Evaluation, evaluate
 from cgplex.files import write_csv, write_text
-from cgplex.model import MODEL_FILE, Model, Row
+from cgplex.model import Model, Row
 from cgplex.options import flag
 from cgplex.pipeline.storage import readable_json
 from cgplex.report.run import HistoryRow, Run
+from cgplex.run_folder import GENOME_FILE, HISTORY_FILE, MODEL_FILE, REPORT_FILE
 from cgplex.settings import Settings
 from cgplex.training.fitting import Fit
-from cgplex.training.folder import GENOME_FILE, HISTORY_FILE, REPORT_FILE
 
 _LIBRARIES = ("numpy", "cv2", "numba")
 

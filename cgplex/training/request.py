@@ -13,19 +13,19 @@ from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
 from cgplex.evaluation import Evaluation, evaluate
 from cgplex.files import PathLike
-from cgplex.model import MODEL_FILE, Model
+from cgplex.model import Model
+from cgplex.operators.plugins import plugin_files
 from cgplex.report.run import Run
+from cgplex.run_folder import CHECKPOINT_FILE, MODEL_FILE
 from cgplex.settings import Settings
 from cgplex.training import outcome
 from cgplex.training.checkpoint import Checkpoint, Saver, check_same
 from cgplex.training.fitting import Job, fit
-from cgplex.training.folder import CHECKPOINT_FILE
 from cgplex.training.folds import split_folds
 from cgplex.training.progress import Progress, gentle_interrupt
 from cgplex.workers import count_jobs
 
 _SCORING_SECONDS_PER_MEGAPIXEL = {"semantic": 0.025, "multiclass": 0.04, "instance": 0.06}
-_REPORT_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def _deadlines(
     left = request.began + compiling + request.settings.time - now
     megapixels = sum(sample.height * sample.width for sample in dataset.samples) / 1e6
     closing = megapixels * _SCORING_SECONDS_PER_MEGAPIXEL[dataset.task] / count_jobs(request.jobs)
-    closing += _REPORT_SECONDS if request.folder else 0
+    closing += 0.7 + 0.05 * min(megapixels, 32) if request.folder else 0  # The report.
     each = max(left - closing, left / 2, request.settings.time / 4) / fits
     spent = [state.seconds for state in checkpoint.states.values()] + [0.0] * fits
     deadlines: list[float | None] = []
@@ -163,6 +163,7 @@ def _pooled(folds: list[Evaluation]) -> Evaluation:
 def _command(request: Request) -> str:
     """A timed run is repeated exactly from its own record."""
     extra = ["--start", str(request.start_path)] if request.start_path else []
+    extra += [word for path in plugin_files() for word in ("--plugin", path)]
     if request.settings.time is not None and request.folder:
         extra += ["--replay", str(request.folder / MODEL_FILE)]
     return outcome.command(request.source, request.reading, request.settings, extra)

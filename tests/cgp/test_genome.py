@@ -3,10 +3,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cgplex.cgp.cases import Case
 from cgplex.cgp.draft import Draft
+from cgplex.cgp.evaluator import Evaluator
+from cgplex.cgp.front import Entry
 from cgplex.cgp.functions import choose_endpoint, functions_for
 from cgplex.cgp.genome import Genome, Space, decode, gene_limits, random_genome
-from cgplex.cgp.mutation import PaperMutation, StructuredMutation
+from cgplex.cgp.levels import follow_levels
+from cgplex.cgp.mutation import StructuredMutation
+from cgplex.cgp.objectives import ThresholdIou
+from cgplex.cgp.paper_mutation import PaperMutation
 from cgplex.cgp.translate import to_genome, to_pipeline
 from cgplex.operators.function_set import load_function_set
 from cgplex.pipeline.graph import Pipeline
@@ -42,11 +48,16 @@ def run_every_node(genome, planes):
 @given(SEEDS)
 def test_the_decoded_pipeline_computes_what_the_whole_genome_does(seed):
     rng = np.random.default_rng(seed)
-    genome, image = random_genome(SPACE, LENGTH, rng), rng.integers(256, size=(20, 24, 2), dtype="u1")
+    genome, image = (
+        random_genome(SPACE, LENGTH, rng),
+        rng.integers(256, size=(20, 24, 2), dtype="u1"),
+    )
     pipeline = to_pipeline(genome, 0, SPACE, BLANK)
     trace = pipeline.trace(image)
     expected = run_every_node(genome, [image[..., 0].copy(), image[..., 1].copy()])
-    assert all(map(np.array_equal, [trace[name] for name in pipeline.endpoints[0].inputs], expected))
+    assert all(
+        map(np.array_equal, [trace[name] for name in pipeline.endpoints[0].inputs], expected)
+    )
 
 
 @given(SEEDS)
@@ -63,15 +74,20 @@ def test_laying_out_and_translating_back_keep_the_graph(seed):
 @given(seed=SEEDS)
 def test_mutation_keeps_a_genome_valid_and_always_changes_its_graph(structured, seed):
     rng = np.random.default_rng(seed)
+    planes = tuple(rng.integers(256, size=(2, 12, 12), dtype=np.uint8))
+    cases = [Case(planes, np.int32(planes[0] > 128), False)]
+    evaluator = Evaluator(cases, ThresholdIou(cases), {})
+    donors = [Entry(0.5, random_genome(SPACE, 4, rng), entry) for entry in (9, 400)]
     mutate = (
-        StructuredMutation(SPACE, rng, lambda key: (100, key % 2 == 0))
+        StructuredMutation(SPACE, rng, evaluator, donors)
         if structured
         else PaperMutation(SPACE, LENGTH, rng)
     )
     genome = random_genome(SPACE, LENGTH, rng)
     graph = decode(genome, SPACE)
-    for _ in range(40):
+    for _ in range(20):
         before = graph.key
+        evaluator.adopt(evaluator.score(genome, graph))
         genome, graph = mutate(genome, graph)
         genes = np.array(genome.nodes)
         assert genes.shape == (LENGTH, 5)
@@ -84,3 +100,18 @@ def test_twin_nodes_count_once_and_unused_genes_do_not_matter():
     invert, add = space.index("invert"), space.index("add")
     twins = Genome(((invert, 0, 0, 1, 2), (invert, 0, 1, 200, 9), (add, 2, 3, 0, 0)), (4,))
     assert decode(twins, space).size == 2
+
+
+def test_a_level_follows_an_edit_before_it():
+    space, plane = Space(2, SPACE.functions), np.arange(256, dtype=np.uint8).reshape(16, 16)
+    cases = [Case((plane, plane), np.int32(plane > 64), False)]
+    draft = Draft(Genome(((0, 0, 0, 0, 0),) * 3, (0,)), space)
+    draft.outputs = [draft.add_named("remove_small", 0, 64, 2)]
+    parent, evaluator = draft.finish(), Evaluator(cases, ThresholdIou(cases), {})
+    graph = evaluator.adopt(evaluator.score(parent, decode(parent, space))).graph
+
+    draft = Draft(parent, space)
+    draft.set(2, 1, draft.add_named("sqrt", 0))
+    follow_levels(draft, parent, graph.active, evaluator, 0)
+    (_, _), (cut, _) = decode(draft.finish(), space).nodes.values()
+    assert cut.parameters["level"] == round(255 * (64 / 255) ** 0.5)

@@ -24,7 +24,7 @@ from cgplex.settings import Settings
 def posed(**settings):
     dataset = from_arrays(*scenes(range(4), size=48, count=3, radius=5), ReadOptions("semantic"))
     problem, _ = pose(dataset, Settings(runs=1, **settings), None, None)
-    return problem, begin(problem, 0, None, None)[0]
+    return problem, begin(problem, 0, {}, None)[0]
 
 
 @given(st.integers(0, 1000), st.integers(1, 9), st.integers(1, 9))
@@ -35,7 +35,9 @@ def test_one_histogram_gives_the_iou_of_every_threshold(seed, height, width):
     kernels.threshold_curve(plane, truth, 0.5, curve)
     levels = np.arange(255)[:, None, None]
     masks = np.concatenate([plane > levels, plane <= levels]) & (truth != 2)
-    both, either = ((op(masks, truth == 1)).sum(axis=(1, 2)) for op in (np.logical_and, np.logical_or))
+    both, either = (
+        (op(masks, truth == 1)).sum(axis=(1, 2)) for op in (np.logical_and, np.logical_or)
+    )
     assert curve == pytest.approx((both + 0.5) / (either + 0.5))
 
 
@@ -43,13 +45,19 @@ def test_cached_scores_equal_those_of_the_saved_pipeline_run_plainly(tmp_path):
     problem, search = posed()
     search = advance(problem, (0, search, Limit(generations=80)))
     assert len(search.front) > 3
+    usual = np.mean([(case.labels > 0).sum() for case in problem.cases if case.labels.any()])
     for entry in search.front.values():
         space = problem.space(problem.stages[0])
-        Model(to_pipeline(entry.genome, entry.solved, space, problem.blank)).save(tmp_path / "m.json")
+        Model(to_pipeline(entry.genome, entry.solved, space, problem.blank)).save(
+            tmp_path / "m.json"
+        )
         model, scores = load(tmp_path / "m.json"), []
         for case in problem.cases:
             found, truth = model.predict(case.planes[0]) > 0, case.labels > 0
-            scores.append((found & truth).sum() / (found | truth).sum())
+            slack = (
+                0 if truth.any() else usual
+            )  # False alarms in an empty frame cost in proportion.
+            scores.append(((found & truth).sum() + slack) / ((found | truth).sum() + slack))
         assert np.mean(scores) == pytest.approx(entry.score, abs=1e-12)
 
 
@@ -58,8 +66,10 @@ def test_a_child_runs_only_its_new_nodes_and_no_pipeline_runs_twice(monkeypatch)
     search = advance(problem, (0, search, Limit(generations=30)))
     stage, rng, calls = problem.stages[0], np.random.default_rng(0), []
     evaluator = Evaluator(problem.cases, problem.objective(stage), {})
-    parent = evaluator.adopt(evaluator.score(search.parent, decode(search.parent, problem.space(stage))))
-    mutate = StructuredMutation(problem.space(stage), rng, evaluator.best_threshold)
+    parent = evaluator.adopt(
+        evaluator.score(search.parent, decode(search.parent, problem.space(stage)))
+    )
+    mutate = StructuredMutation(problem.space(stage), rng, evaluator)
     call = evaluator_module.call
     monkeypatch.setattr(evaluator_module, "call", lambda *a: calls.append(1) or call(*a))
     order, seen = np.arange(len(problem.cases)), set()

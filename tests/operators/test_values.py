@@ -71,6 +71,22 @@ def test_regions_agree_with_scikit_image():
     assert np.array_equal(pointwise.otsu(FIELD) > 0, filters.threshold_otsu(FIELD) < FIELD)
 
 
+def test_faint_regions_go_by_their_mass():
+    labels = measure.label(FIELD > 150)
+    heavy = ndimage.sum_labels(FIELD - 150.0, labels, np.arange(labels.max() + 1)) >= 900
+    assert heavy.any() and not heavy[1:].all()
+    assert np.array_equal(regions.remove_faint(FIELD, 150, 900), FIELD * heavy[labels])
+
+
+def test_guides_pull_a_rough_outline_onto_their_edge():
+    x = np.tile(np.arange(40), (30, 1))
+    guide = np.uint8(np.where(x >= 20, 180, 60))
+    rough = np.clip((x - 22) * 20 + 128, 0, 255).astype(np.uint8)
+    assert (rough > 127)[0].argmax() == 22
+    assert (regions.snap_to_edges(rough, guide, 127, 4) == 255)[5].argmax() in (20, 21)
+    assert np.diff(local.guided(rough, guide, 6, 2)[5].astype(int)).argmax() == 19
+
+
 def test_ridges_follow_the_hessian():
     hessian = feature.hessian_matrix(FIELD / 1.0, 2, mode="mirror", use_gaussian_derivatives=False)
     expected = np.sqrt(feature.hessian_matrix_eigvals(hessian)[0].clip(0))[8:-8, 8:-8]
@@ -82,7 +98,9 @@ def test_ridges_follow_the_hessian():
 def test_line_filters_find_lines_in_any_direction_and_ignore_edges(degrees):
     y, x = np.mgrid[-30:31, -30:31]
     across = y * np.cos(np.radians(degrees)) - x * np.sin(np.radians(degrees))
-    line, edge = (np.where(dark, 100, 160).astype(np.uint8) for dark in (abs(across) < 1.6, across > 0))
+    line, edge = (
+        np.where(dark, 100, 160).astype(np.uint8) for dark in (abs(across) < 1.6, across > 0)
+    )
     assert lines.dark_lines(line, 16, 5)[30, 30] > 150
     assert not lines.dark_lines(edge, 16, 5)[20:40, 20:40].any()
 

@@ -54,7 +54,12 @@ def test_mixed_depths_come_out_alike():
 
 def test_the_same_picture_in_another_form_is_read_the_same():
     scaling, opaque = fitted(IMAGE), np.full_like(IMAGE, 255)
-    for form in (np.dstack([IMAGE] * 3), np.dstack([IMAGE] * 3 + [opaque]), IMAGE[None], IMAGE / 1.0):
+    for form in (
+        np.dstack([IMAGE] * 3),
+        np.dstack([IMAGE] * 3 + [opaque]),
+        IMAGE[None],
+        IMAGE / 1.0,
+    ):
         assert np.array_equal(scaling.apply(form), scaling.apply(IMAGE))
 
 

@@ -11,10 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cluster import dask_cluster
 from PIL import Image
 from scenes import QUICK, binary_folder, cgplex, command, discs
 
-from cgplex import CgplexError, load, train
+from cgplex import CgplexError, ge, load, train
 
 LONG = ("--generations", 700, "--runs", 2)
 posix = pytest.mark.skipif(sys.platform != "linux", reason="signals and /proc")
@@ -34,7 +35,11 @@ def unbroken(folder):
 def start(folder, run, *options):
     """Launch training, and return once it has saved some progress."""
     process = subprocess.Popen(
-        command("train", folder, "-o", run, *options), start_new_session=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        command("train", folder, "-o", run, *options),
+        start_new_session=True,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
     )
     assert any("best score" in line for line in process.stderr)
     return process
@@ -69,7 +74,9 @@ def test_the_command_line_from_training_to_scores(folder, tmp_path):
     smallest = json.loads(cgplex("evaluate", run, folder / "train", "--nodes", 0, "--json").stdout)
     assert (smallest["nodes"], smallest["iou"]) == (0, pytest.approx(model.front[0].score))
 
-    assert cgplex("predict", run, folder / "test" / "images", "-o", tmp_path / "out").returncode == 0
+    assert (
+        cgplex("predict", run, folder / "test" / "images", "-o", tmp_path / "out").returncode == 0
+    )
     assert np.array_equal(Image.open(tmp_path / "out/masks/0.png"), model.predict(discs(50)[0]))
     with (run / "history.csv").open() as file:
         assert {row["run"] for row in csv.DictReader(file)} == {"0", "1", "2", "3"}
@@ -183,3 +190,25 @@ def test_an_unwritable_folder_is_reported_before_the_search(folder, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(CgplexError, match="cannot be written"):
         train(folder, output=tmp_path / "file" / "run", time="1h", jobs=1)
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_model(tmp_path):
+    folder, settings = binary_folder(tmp_path), {"generations": 60, "folds": 2}
+    expected = train(folder, jobs=1, **settings)
+    with dask_cluster() as cluster:
+        reports = []
+
+        def kill_one_midway(progress):
+            reports.append(progress)
+            if len(reports) == 5:
+                cluster.kill_worker()
+
+        # Workers have no use for the files: they are sent the cases.
+        found = train(folder, scheduler=cluster.address, progress=kill_one_midway, **settings)
+        assert cluster.workers[0].poll() is not None
+        runs = [
+            ge.evolve(ge.benchmark("mux6"), runs=3, generations=5, **where)
+            for where in ({"jobs": 1}, {"scheduler": cluster.address})
+        ]
+    assert found == expected
+    assert [run.expression for run in runs[0].runs] == [run.expression for run in runs[1].runs]

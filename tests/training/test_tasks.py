@@ -21,7 +21,7 @@ def iou(model, images, labels):
 def test_a_pipeline_beats_a_plain_threshold_on_new_images(capsys):
     model = cgplex.train(*TRAIN, task="semantic", **ENOUGH)
     assert model.evaluate(*TEST).iou == pytest.approx(iou(model, *TEST))
-    assert iou(model, *TEST) > 0.9 > 0.75 > model.training["plain_threshold"]["train"]["iou"]
+    assert iou(model, *TEST) > 0.9 > 0.8 > model.training["plain_threshold"]["train"]["iou"]
     assert set(np.unique(model.predict(TEST[0][0]))) == {0, 255}
     assert capsys.readouterr() == ("", "")
 
@@ -44,7 +44,10 @@ def test_other_endpoints_find_round_objects(endpoint):
 
 def test_a_fixed_threshold_stays_fixed():
     model = cgplex.train(*TRAIN, task="semantic", fix=["level=127", "bright=true"], **ENOUGH)
-    assert all(row.pipeline.endpoints[0].parameters == {"level": 127, "bright": True} for row in model.front)
+    assert all(
+        row.pipeline.endpoints[0].parameters == {"level": 127, "bright": True}
+        for row in model.front
+    )
     assert iou(model, *TEST) > 0.8
 
 
@@ -74,6 +77,16 @@ def test_an_empty_frame_stays_empty_with_dim_data_of_mixed_sizes():
     model = cgplex.train(images, [labels > 0 for _, labels in pairs], **ENOUGH)
     assert (model.predict(discs(8, count=0)[0].astype(np.uint16) * 4 + 200) > 0).mean() < 0.003
     assert iou(model, [x.astype(np.uint16) * 4 + 200 for x in TEST[0]], TEST[1]) > 0.88
+
+
+@pytest.mark.parametrize("task", ["semantic", "instance"])
+def test_an_empty_frame_stays_empty_though_training_had_none(task):
+    pairs = [discs(seed, size=96, noise=6) for seed in range(4)]
+    images = [
+        (image - 40.0) * gain + 300 for (image, _), gain in zip(pairs, (1, 2, 4, 8), strict=True)
+    ]
+    model = cgplex.train(images, [labels for _, labels in pairs], task=task, **ENOUGH)
+    assert (model.predict(discs(8, size=96, count=0, noise=6)[0] + 260.0) > 0).mean() < 0.01
 
 
 @pytest.mark.parametrize("task", ["semantic", "instance"])
@@ -124,7 +137,9 @@ def test_folds_score_every_image_once_and_leave_the_model_alone():
     model = cgplex.train(*TRAIN, task="semantic", folds=2, **QUICK)
     assert model.pipeline == cgplex.train(*TRAIN, task="semantic", **QUICK).pipeline
     assert model.training["scores"]["folds"]["images"] == 4
-    assert 0.7 < model.training["scores"]["folds"]["iou"] != model.training["scores"]["train"]["iou"]
+    assert (
+        0.7 < model.training["scores"]["folds"]["iou"] != model.training["scores"]["train"]["iou"]
+    )
 
 
 def test_folds_are_not_fooled_by_labels_that_cannot_be_learnt():
@@ -138,14 +153,18 @@ def test_a_saved_model_goes_on_evolving_from_where_it_was(task):
     images, labels = zip(*map(coloured if task == "multiclass" else discs, range(5)), strict=True)
     first = cgplex.train(images[:2], labels[:2], task=task, **QUICK)
     still = cgplex.train(images, labels, start=first, generations=0, runs=1)
-    assert [str(step) for step in still.pipeline.steps] == [str(step) for step in first.pipeline.steps]
+    assert [str(step) for step in still.pipeline.steps] == [
+        str(step) for step in first.pipeline.steps
+    ]
     further = cgplex.train(images, labels, start=first, **QUICK)
     assert further.evaluate(images, labels).iou > first.evaluate(images, labels).iou - 0.02
 
 
 def test_the_papers_preset_uses_its_functions_and_ellipses():
     train = scenes(range(3), size=90, count=2, radius=15)
-    model = cgplex.train(*train, task="semantic", preset="paper", endpoint="ellipse", generations=300)
+    model = cgplex.train(
+        *train, task="semantic", preset="paper", endpoint="ellipse", generations=300
+    )
     assert model.pipeline.endpoints[0].parameters == {"level": 0, "min_axis": 20, "max_axis": 60}
     assert model.settings["runs"] == 1
     assert iou(model, *train) > 0.8

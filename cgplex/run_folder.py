@@ -1,16 +1,16 @@
 """A run's folder: which one to use, and the files in it."""
 
-from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
 from cgplex.errors import CgplexError
 
+MODEL_FILE = "model.json"
 CHECKPOINT_FILE = "checkpoint.json"
 HISTORY_FILE = "history.csv"
 GENOME_FILE = "genome.json"
 REPORT_FILE = "report.html"
-_RUN_FILES: Sequence[str] = ("model.json", CHECKPOINT_FILE, HISTORY_FILE, GENOME_FILE, REPORT_FILE)
+_RUN_FILES = (MODEL_FILE, CHECKPOINT_FILE, HISTORY_FILE, GENOME_FILE, REPORT_FILE)
 
 
 def holds_run(folder: Path) -> bool:

@@ -1,0 +1,86 @@
+"""The manual's examples run, its links lead somewhere, and its generated pages are current."""
+
+import re
+import runpy
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import cgplex
+from cgplex.cli import main
+from cgplex.operators.function_set import load_function_set
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manual")
+    cgplex.demo(folder / "demo")
+    cgplex.train(folder / "demo/nuclei", output=folder / "runs/nuclei", generations=20, jobs=1)
+    return folder
+
+
+@pytest.fixture
+def desk(trained, tmp_path, monkeypatch):
+    """A working directory as the tutorial leaves it, and a budget that a test can afford."""
+    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("cgplex.cgp.runs.WORK_PER_RUN", 100)
+    monkeypatch.setattr("cgplex.workers.count_jobs", lambda jobs: 1)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    yield tmp_path
+    sys.modules.pop("pipeline", None)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_python_examples_run(page, desk):
+    (desk / "example.py").write_text("\n".join(blocks(page, "python")), "utf-8")
+    assert runpy.run_path("example.py", run_name="__main__")
+
+
+@pytest.mark.parametrize("name", ["tutorial", "training", "prediction", "reading-a-model"])
+def test_commands_run(name, desk):
+    lines = "".join(blocks(ROOT / "docs" / f"{name}.md", "sh")).splitlines()
+    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("cgplex")]
+    assert commands
+    for words in commands:
+        result = CliRunner().invoke(main, words, catch_exceptions=False)
+        assert result.exit_code == 0, (words, result.output)
+
+
+def test_the_example_model_and_function_set_load(desk):
+    (desk / "m.json").write_text(blocks(ROOT / "docs/model-format.md", "json")[0])
+    assert cgplex.load("m.json").evaluate("demo/nuclei").iou > 0.5
+
+    @cgplex.operator
+    def my_blur(image):
+        return image.copy()
+
+    (desk / "set.toml").write_text(blocks(ROOT / "docs/extending.md", "toml")[0])
+    assert {"my_blur", "canny"} < {op.name for op in load_function_set("set.toml").weights}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_generated_pages_are_current():
+    for name, page in runpy.run_path(str(ROOT / "scripts/make_docs.py"))["PAGES"].items():
+        assert (ROOT / "docs" / name).read_text("utf-8") == "\n".join(page()) + "\n"
