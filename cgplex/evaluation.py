@@ -11,6 +11,7 @@ from cgplex.dataset.model import Class, Sample
 from cgplex.errors import CgplexError
 from cgplex.metrics import mean_scores, score_image
 from cgplex.pipeline.graph import Pipeline
+from cgplex.pipeline.tiling import run_array
 from cgplex.workers import Workers, one_opencv_thread
 
 Scores = dict[str, float]
@@ -77,7 +78,7 @@ def evaluate(
     def score_sample(sample: Sample) -> list[Scores]:
         image, labels = sample.load()
         try:
-            return [score(labels, pipeline.run(image)) for pipeline in pipelines]
+            return [score(labels, run_array(pipeline, image)) for pipeline in pipelines]
         except CgplexError as error:
             raise CgplexError(f"{sample.name}: {error}") from error
 
