@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cgplex.dataset.model import Class, Sample
+from cgplex.dataset.model import IGNORE, Class, Sample
 from cgplex.errors import CgplexError
 from cgplex.metrics import mean_scores, score_image
 from cgplex.pipeline.graph import Pipeline
@@ -77,14 +77,21 @@ def evaluate(
 
     def score_sample(sample: Sample) -> list[Scores]:
         image, labels = sample.load()
+        if (labels == IGNORE).all():  # Nothing is known about it, so it has no score.
+            return []
         try:
             return [score(labels, run_array(pipeline, image)) for pipeline in pipelines]
         except CgplexError as error:
             raise CgplexError(f"{sample.name}: {error}") from error
 
     with one_opencv_thread(), Workers(jobs, threads=True) as workers:
-        table = list(workers.map(score_sample, samples))
-    names = tuple(sample.name for sample in samples)
+        rows = zip(samples, workers.map(score_sample, samples), strict=True)
+        scored = [(sample.name, scores) for sample, scores in rows if scores]
+    if not scored:
+        raise CgplexError(
+            f"{samples[0].annotation}: every pixel is ignored, so nothing can be scored."
+        )
+    names, table = zip(*scored, strict=True)
     return [
         Evaluation(split, pipeline.nodes, names, scores)
         for pipeline, scores in zip(pipelines, zip(*table, strict=True), strict=True)

@@ -165,17 +165,24 @@ class Model:
         held_out = dataset.split("test") or dataset.split("val")
         samples, split = held_out or dataset.samples, held_out[0].split if held_out else "all"
         (result,) = evaluate([self.pipeline], samples, split, self.classes, jobs)
-        return replace(result, notes=dataset.notes)
+        notes = dataset.notes
+        if self.reading.scribbles and "scribbles" not in options:
+            notes += ("The masks are read as full masks. If they are strokes, pass --scribbles.",)
+        return replace(result, notes=notes)
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, atomically."""
+        write_text(path, storage.readable_json(self.to_dict()) + "\n")
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `save` writes."""
         pipeline = self.pipeline
         rows = [
             {"nodes": p.nodes, "score": score, "pipeline": storage.graph_entry(p)}
             for score, p in self.rows
         ]
         classes = {"classes": [asdict(each) for each in self.classes], "values": pipeline.values}
-        tree = {
+        return {
             "format": schema.FORMAT,
             "version": schema.VERSION,
             "task": self.task,
@@ -187,7 +194,6 @@ class Model:
             "training": dict(self.training),
             "front": rows,
         }
-        write_text(path, storage.readable_json(tree) + "\n")
 
     def draw(self, path: PathLike, image: ImageLike | None = None) -> None:
         """Draw the graph as .svg, .png, .pdf or .dot; with an image, show it at every node."""
@@ -269,19 +275,24 @@ def load(path: PathLike) -> Model:
     try:
         if path.stat().st_size > MAX_MODEL_BYTES:
             raise CgplexError(f"is larger than any model, over {MAX_MODEL_BYTES // 10**6} MB.")
-        entry = storage.parse(path.read_bytes())
-        pipeline = storage.build(entry, entry.pipeline, "pipeline")
-        rows = [
-            Row(row.score, storage.build(entry, row.pipeline, f"front[{index}].pipeline"))
-            for index, row in enumerate(entry.front)
-        ]
-        reading = _reading(dict(entry.reading))
+        return from_json(path.read_bytes())
     except OSError as error:
         raise CgplexError(f"{path}: cannot be read: {error.strerror}.") from error
     except CgplexError as error:
         raise CgplexError(f"{path}: {error}") from error
+
+
+def from_json(data: bytes | str) -> Model:
+    entry = storage.parse(data)
+    pipeline = storage.build(entry, entry.pipeline, "pipeline")
+    rows = tuple(
+        Row(row.score, storage.build(entry, row.pipeline, f"front[{index}].pipeline"))
+        for index, row in enumerate(entry.front)
+    )
     classes = tuple(Class(each.value, each.name) for each in entry.classes)
-    return Model(pipeline, tuple(rows), classes, reading, entry.settings, entry.training)
+    return Model(
+        pipeline, rows, classes, _reading(dict(entry.reading)), entry.settings, entry.training
+    )
 
 
 def _reading(keywords: dict[str, Any]) -> ReadOptions:

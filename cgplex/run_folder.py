@@ -35,12 +35,12 @@ def check_free(folder: Path, resume: bool, overwrite: bool) -> None:
 
 
 def default_folder(data: Path, reuse: bool) -> Path:
-    """runs/NAME, or runs/NAME-2 and so on: the first that is free, or to reuse, the last taken."""
+    """The first free one of runs/NAME, runs/NAME-2 and so on; or to reuse, the only one taken."""
     name = data.resolve().name or "run"
-    last = Path("runs", name)
-    for number in count(1):
-        folder = Path("runs", f"{name}-{number}" if number > 1 else name)
-        if not folder.exists():
-            break
-        last = folder
-    return last if reuse else folder
+    folders = (Path("runs", f"{name}-{number}" if number > 1 else name) for number in count(1))
+    taken = []
+    while (folder := next(folders)).exists():
+        taken.append(folder)
+    if reuse and len(taken) > 1:
+        raise CgplexError(f"There are several runs, {taken[0]} to {taken[-1]}. Name one with -o.")
+    return taken[0] if reuse and taken else folder

@@ -64,7 +64,11 @@ def command_sections(command: click.Command, parent: click.Context | None) -> It
     yield f"\n## {context.command_path}\n"
     yield f"`{' '.join([context.command_path, *command.collect_usage_pieces(context)])}`\n"
     yield "\n".join(line.strip() for line in (command.help or "").replace("\b", "").splitlines())
-    records = [record for option in command.params if (record := option.get_help_record(context))]
+    records = [
+        r
+        for o in command.params
+        if isinstance(o, click.Option) and (r := o.get_help_record(context))
+    ]
     yield from table("Option", "Meaning") if records else []
     yield from (row(f"`{flags}`", meaning) for flags, meaning in records)
 

@@ -141,7 +141,7 @@ def _components(problem: Problem, foreground: Entry) -> Candidate:
     operator = find("components", is_endpoint=True)
     endpoint = Function(operator, (operator.parameters["level"].values,))
     space = Space(len(problem.blank.inputs), problem.functions, endpoint)
-    return _candidate(problem, space, Entry(0, with_endpoint(foreground, space, problem.cases), 0))
+    return _candidate(problem, space, Entry(0, with_endpoint(foreground, space, problem), 0))
 
 
 def _thinned(candidates: list[Candidate]) -> list[Candidate]:

@@ -4,6 +4,7 @@ However large the training set, the search sees at most `PIXELS` pixels. The fro
 the whole images afterwards.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
@@ -23,6 +24,7 @@ WHOLE_PIXELS = 200_000
 """Larger images are cut into tiles, so that racing can drop a poor child cheaply."""
 TILE_SIDE = 320
 _MOST_GROWTH = 5
+_LEAST_PER_CLASS = 3
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,18 @@ class Case:
 
 
 def choose_samples(samples: Sequence[Sample], most: int) -> list[Sample]:
-    """At most `most` samples, of which empty ones make up no more than needed, or a quarter."""
+    """At most `most` samples, of which empty ones make up no more than needed, or a quarter.
+
+    A rare class gets a few samples besides.
+    """
     full = [sample for sample in samples if sample.foreground_pixels]
     empty = [sample for sample in samples if not sample.foreground_pixels]
     n_empty = min(len(empty), max(most // 4, most - len(full)))
-    return spread(full, most - n_empty) + spread(empty, n_empty)
+    chosen = spread(full, most - n_empty) + spread(empty, n_empty)
+    for label in sorted({label for sample in full for label in sample.classes}):
+        lacking = _LEAST_PER_CLASS - sum(label in sample.classes for sample in chosen)
+        chosen += spread([s for s in full if label in s.classes and s not in chosen], lacking)
+    return chosen
 
 
 def cut_pieces(
@@ -62,21 +71,27 @@ def cut_pieces(
     room = min(MAX_CASES, int(min(PIXELS * shrink**2, HELD_PIXELS) / usual))
     samples = choose_samples(samples, room)
     pieces = []
+    covered: Counter[int] = Counter()
     for number, sample in enumerate(samples):
         image, labels = sample.load()
         if labels.size <= whole:
             pieces.append(Piece(scaling.apply(image), labels, False))
             continue
-        quota = (room + number) // len(samples)
-        for tile in _choose_tiles(labels, side, quota, rng):
+        quota = max((room + number) // len(samples), 1)
+        wanted = [label for label in sample.classes if covered[label] < _LEAST_PER_CLASS]
+        covered.update(wanted)
+        for tile in _choose_tiles(labels, side, quota, wanted, rng):
             pieces.append(Piece(scaling.apply(image[tile].copy()), labels[tile].copy(), True))
     return pieces
 
 
 def _choose_tiles(
-    labels: np.ndarray, side: int, quota: int, rng: np.random.Generator
+    labels: np.ndarray, side: int, quota: int, classes: Sequence[int], rng: np.random.Generator
 ) -> list[tuple[slice, ...]]:
-    """Tiles with more foreground are likelier, but any labelled one can come."""
+    """Tiles with more foreground are likelier, but any labelled one can come.
+
+    For each of `classes`, the tile with the most of it comes too.
+    """
     edges = [np.linspace(0, n, ceil(n / side - 0.25) + 1 if n > side else 2) for n in labels.shape]
     spans = [[slice(a, b) for a, b in pairwise(each.astype(int).tolist())] for each in edges]
     tiles = [tile for tile in product(*spans) if (labels[tile] != IGNORE).any()]
@@ -89,7 +104,10 @@ def _choose_tiles(
     fullest = int(amounts.argmax())
     if not amounts[chosen].any():
         chosen[0] = fullest if amounts[fullest] else chosen[0]
-    return [tiles[index] for index in sorted(chosen)]
+    richest = [
+        np.argmax([np.count_nonzero(labels[t] == label) for t in tiles]) for label in classes
+    ]
+    return [tiles[index] for index in sorted({*chosen, *richest})]
 
 
 def make_case(piece: Piece, inputs: Sequence[Input], shrink: int) -> Case:

@@ -77,6 +77,14 @@ class Evaluator:
         assert scored
         return scored
 
+    def shuffled_cases(self, rng: np.random.Generator) -> np.ndarray:
+        """A racing order. If few cases hold foreground, one comes first, so that gains show."""
+        order, filled = rng.permutation(len(self.cases)), self.objective.filled
+        if 2 * np.count_nonzero(filled) < len(filled):
+            first = filled[order].argmax()
+            order[[0, first]] = order[[first, 0]]
+        return order
+
     def race(self, genome: Genome, graph: Graph, order: np.ndarray, bar: float) -> Scored | None:
         """Score a child case by case. None once it clearly will not reach the bar."""
         self.work += CHILD_WORK

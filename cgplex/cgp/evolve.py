@@ -70,7 +70,7 @@ def evolve(
     _note(search, parent, [parent])
 
     while not limit.reached(search) and time.monotonic() < deadline:
-        order = rng.permutation(len(evaluator.cases))
+        order = evaluator.shuffled_cases(rng)
         candidates = [parent]
         for _ in range(CHILDREN):
             genome, graph = mutate(parent.genome, parent.graph)

@@ -60,7 +60,7 @@ def _values(
     table = []
     for name in operator.parameters:
         values = function_set.values(operator, name)
-        used = {step.parameters[name] for step in steps if step.operator is operator}
+        used = {step.parameters[name] for step in steps if step.operator == operator}
         if used := used - set(values):
             values = tuple(sorted([*values[: GENE_VALUES - len(used)], *used], key=_order))
         table.append(values)

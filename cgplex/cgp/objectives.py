@@ -4,7 +4,8 @@ The threshold's curve has an entry for every level and polarity. An endpoint's h
 """
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from numbers import Real
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -23,6 +24,8 @@ Fitness = Callable[[np.ndarray, np.ndarray], float]
 class Objective(Protocol):
     width: int
     cost: float
+    filled: np.ndarray
+    """For each case, whether it holds any foreground."""
     patience: float
     """Racing drops a child that trails its bar by this many standard errors."""
 
@@ -54,7 +57,8 @@ class ThresholdIou:
             np.where(case.labels == IGNORE, kernels.IGNORED, case.labels > 0).astype(np.uint8)
             for case in cases
         ]
-        self.slacks = slacks([int(np.count_nonzero(case.labels > 0)) for case in cases], cases)
+        amounts = [int(np.count_nonzero(case.labels > 0)) for case in cases]
+        self.slacks, self.filled = slacks(amounts, cases), np.array(amounts) > 0
 
     def fill(
         self, case: int, planes: list[np.ndarray], endpoint: Call | None, curve: np.ndarray
@@ -81,9 +85,13 @@ class EndpointScore:
 
     width, cost, patience = 1, 1.0, 1.0
 
-    def __init__(self, cases: Sequence[Case], instances: bool, fitness: Fitness | None) -> None:
+    def __init__(
+        self, cases: Sequence[Case], instances: bool, fitness: Fitness | None, shrink: int
+    ) -> None:
+        self.shrink = shrink
         self.cases, self.instances, self.fitness = cases, instances, fitness
         self.iou = ThresholdIou(cases)
+        self.filled = self.iou.filled
         self.objects = [_objects(case.labels) for case in cases] if instances else []
         self.slacks = slacks(
             [len(starts) - 1 for *_, starts in self.objects], cases[: len(self.objects)]
@@ -93,7 +101,13 @@ class EndpointScore:
         self, case: int, planes: list[np.ndarray], endpoint: Call | None, curve: np.ndarray
     ) -> None:
         assert endpoint
-        found = call(endpoint.operator, planes, endpoint.parameters)
+        parameters = endpoint.parameters
+        if self.shrink > 1 and "spacing" in parameters:  # The search stays at the working size.
+            parameters = {
+                **parameters,
+                "spacing": max(round(parameters["spacing"] / self.shrink), 1),
+            }
+        found = call(endpoint.operator, planes, parameters)
         if self.fitness:
             found = as_objects(found.astype(np.int32)) if self.instances else as_mask(found)
             curve[0] = checked_fitness(self.fitness, self.cases[case].labels, found)
@@ -107,10 +121,10 @@ class EndpointScore:
 
 
 def checked_fitness(fitness: Fitness, truth: np.ndarray, found: np.ndarray) -> float:
-    score = float(fitness(truth, found))
-    if not 0 <= score <= 1:
+    score: Any = fitness(truth, found)
+    if not (isinstance(score, Real | np.bool_) and 0 <= float(score) <= 1):
         raise CgplexError(f"A fitness must return a score from 0 to 1, the best, not {score}.")
-    return score
+    return float(score)
 
 
 def _objects(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -13,10 +13,11 @@ from cgplex.cgp.inputs import colour_inputs, fit_shrink, plain_inputs, thickness
 from cgplex.cgp.objectives import EndpointScore, Fitness, Objective, ThresholdIou
 from cgplex.cgp.variation import with_variations
 from cgplex.dataset.model import IGNORE, Dataset
+from cgplex.errors import CgplexError
 from cgplex.operators.function_set import load_function_set
 from cgplex.pipeline.graph import Pipeline
 from cgplex.pipeline.planes import Input
-from cgplex.pipeline.scaling import fit_scaling
+from cgplex.pipeline.scaling import Scaling, fit_scaling, ranges_for
 from cgplex.settings import Settings
 
 SCALABLE_ENDPOINTS = ("threshold", "components", "watershed")
@@ -69,7 +70,7 @@ class Problem:
         if (objective := self._objectives.get(key)) is None:
             cases, instances = self.layer_cases(stage.layer), self.blank.task == "instance"
             objective = (
-                EndpointScore(cases, instances, self.fitness)
+                EndpointScore(cases, instances, self.fitness, self.blank.shrink)
                 if stage.evolves_endpoint
                 else ThresholdIou(cases)
             )
@@ -102,6 +103,11 @@ def pose(
     elif not (start or settings.shrink or paper or fitness):
         measured = choose_samples([s for s in samples if s.foreground_pixels], _MEASURED_IMAGES)
         shrink = fit_shrink([thickness(sample.load()[1]) for sample in measured])
+    if settings.shrink not in (None, shrink):
+        raise CgplexError(
+            f"--shrink must be {shrink} with this --start or --endpoint. Leave it out."
+        )
+    _check_scaling(dataset, scaling)
     pieces = cut_pieces(samples, scaling, shrink, rng)
 
     def varied() -> Iterable[Piece]:  # Made anew for each use, since at full size they are large.
@@ -130,6 +136,15 @@ def pose(
         fitness,
     )
     return problem, pieces
+
+
+def _check_scaling(dataset: Dataset, scaling: Scaling) -> None:
+    """Find an image of another bit depth now, and not once the search is over."""
+    for sample in dataset.samples:
+        try:
+            ranges_for(np.array(sample.value_range).astype(sample.dtype), scaling.ranges)
+        except ValueError as error:
+            raise CgplexError(f"{sample.image}: {error}.") from error
 
 
 def _plan(

@@ -55,7 +55,7 @@ def _carry_on(
     before = rivals[run % max(1, len(rivals) // 2)]
     if stages[number].evolves_endpoint and not stages[last].evolves_endpoint:
         entry = best_entry_of(before.front, problem.settings.tolerance)
-        search.parent = with_endpoint(entry, problem.space(stages[number]), problem.cases)
+        search.parent = with_endpoint(entry, problem.space(stages[number]), problem)
     else:
         search.parent, search.anchor, search.front = (
             before.parent,
@@ -68,7 +68,7 @@ def _carry_on(
     search.donors = tuple(sorted(found, key=lambda entry: -entry.score)[:DONORS])
 
 
-def with_endpoint(entry: Entry, space: Space, cases: Sequence[Case]) -> Genome:
+def with_endpoint(entry: Entry, space: Space, problem: Problem) -> Genome:
     """Attach an endpoint to a thresholded foreground. Markers begin as its smoothed distance."""
     assert space.endpoint
     endpoint = space.endpoint
@@ -77,12 +77,12 @@ def with_endpoint(entry: Entry, space: Space, cases: Sequence[Case]) -> Genome:
     (foreground,) = draft.outputs
     if not bright and "bright" not in endpoint.operator.parameters:
         foreground, level = draft.add_named("invert", foreground), 254 - level
-    radii = _radii(cases)
+    radii = _radii(problem.cases)
     draft.outputs = [foreground]
     if (extra := len(endpoint.operator.inputs) - 1) > 0:
         distance = draft.add_named("distance", foreground, level, 160 / radii[-1])
         draft.outputs += [draft.add_named("gaussian", distance, radii[1] / 2)] * extra
-    draft.tuning = _tuning(endpoint, level, bright, radii)
+    draft.tuning = _tuning(endpoint, level, bright, [r * problem.blank.shrink for r in radii])
     genome = draft.finish()
     if genome is None:
         draft.length += _ROOM_FOR_MARKERS

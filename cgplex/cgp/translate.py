@@ -26,8 +26,6 @@ def to_pipeline(genome: Genome, solved: int, space: Space, blank: Pipeline) -> P
     else:
         operator = find("threshold", is_endpoint=True)
         parameters = dict(zip(operator.parameters, threshold_at(solved), strict=True))
-    if operator.name == "watershed":  # The search runs it at the working size.
-        parameters["spacing"] = min(parameters["spacing"] * blank.shrink, 1024)
     last = Step("result", operator, tuple(names[key] for key in graph.outputs), parameters)
     used = set(graph.active.values())
     inputs_used = tuple(plane for key, plane in enumerate(blank.inputs) if key in used)
@@ -51,15 +49,12 @@ def to_genome(
     last = pipeline.endpoints[-1]
     if last.operator.name == "first_match":
         last = next(step for step in pipeline.endpoints if step.name == last.inputs[layer])
-    if space.endpoint and last.operator is space.endpoint.operator:
-        parameters = dict(last.parameters)
-        if last.operator.name == "watershed":
-            parameters["spacing"] /= pipeline.shrink
-        draft.tuning = [space.endpoint.gene(i, v) for i, v in enumerate(parameters.values())]
+    if space.endpoint and last.operator == space.endpoint.operator:
+        draft.tuning = [space.endpoint.gene(i, v) for i, v in enumerate(last.parameters.values())]
     elif space.endpoint or last.operator.name != "threshold":
         raise CgplexError(
             f"--start: the model ends in {last.operator.name}, which cannot be continued here. "
-            "Leave out --endpoint, and for an ensemble start from a single pipeline."
+            "Leave out --endpoint."
         )
     draft.outputs = [addresses[name] for name in last.inputs]
     if (genome := draft.finish()) is None:

@@ -59,8 +59,9 @@ def flags_of(settings: Any, *only: str) -> Callable[[F], F]:
             if not facts or (only and declared.name not in only):
                 continue
             has_default = declared.default is not False and declared.default not in (None, ())
+            negation = "/" + flag(f"no_{declared.name}") if facts["kind"] is bool else ""
             command = click.option(
-                flag(declared.name),
+                flag(declared.name) + negation,
                 type=click.Choice(facts["choices"], False) if facts["choices"] else facts["kind"],
                 is_flag=facts["kind"] is bool,
                 multiple=facts["many"],

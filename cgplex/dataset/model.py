@@ -50,6 +50,8 @@ class Sample:
     plane: str = field(default="", compare=False)
     """Where it lies in a stack, as in "[t0,z07]". Its name ends with this."""
     annotation: str = field(default="", compare=False)
+    classes: tuple[int, ...] = field(default=(), compare=False)
+    """In a multiclass task, the labels that it holds."""
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,7 @@ def make_samples(
             image=str(pair.image),
             plane=where,
             annotation=pair.annotation_name,
+            classes=_classes(labels) if coding.task == "multiclass" else (),
         )
 
     return list(map(sample, surveyed.planes))
@@ -93,6 +94,10 @@ def _plane_name(header: Header, index: int) -> str:
     where = np.unravel_index(index, header.stack_shape)
     steps = zip(header.stack_axes.lower(), where, header.stack_shape, strict=True)
     return "[" + ",".join(f"{axis}{at:0{len(str(n - 1))}}" for axis, at, n in steps) + "]"
+
+
+def _classes(labels: np.ndarray) -> tuple[int, ...]:
+    return tuple(label for label in np.unique(runs(labels)[0]).tolist() if label > 0)
 
 
 def _count_objects(labels: np.ndarray, task: Task) -> int:

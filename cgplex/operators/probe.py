@@ -34,12 +34,8 @@ def _fault(operator: "Operator", planes: list[np.ndarray], parameters: dict[str,
     result = operator.function(*copies, **parameters)
     if not all(map(np.array_equal, copies, planes)):
         return "wrote to its input"
-    if not isinstance(result, np.ndarray) or result.shape != planes[0].shape:
-        return "did not return an array of the same shape"
-    if operator.is_endpoint and result.dtype.kind not in "bui":
-        return f"returned {result.dtype}, not integer labels"
-    if not operator.is_endpoint and result.dtype != np.uint8:
-        return f"returned {result.dtype}, not uint8"
+    if fault := result_fault(operator, result, planes[0].shape):
+        return fault
     if not np.array_equal(result, operator.function(*copies, **parameters)):
         return "gave two different results for one input"
     operator.cost_of(parameters)
@@ -48,4 +44,15 @@ def _fault(operator: "Operator", planes: list[np.ndarray], parameters: dict[str,
         part = operator.function(*(plane[:, 11:].copy() for plane in planes), **parameters)
         if not np.array_equal(part[:, reach:], result[:, 11 + reach :]):
             return f"looks further than its declared reach of {reach}"
+    return ""
+
+
+def result_fault(operator: "Operator", result: Any, shape: tuple[int, ...]) -> str:
+    """What is wrong with the form of a result, or ""."""
+    if not isinstance(result, np.ndarray) or result.shape != shape:
+        return "did not return an array of the same shape"
+    if operator.is_endpoint and result.dtype.kind not in "bui":
+        return f"returned {result.dtype}, not integer labels"
+    if not operator.is_endpoint and result.dtype != np.uint8:
+        return f"returned {result.dtype}, not uint8"
     return ""

@@ -4,6 +4,7 @@ import inspect
 import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,7 +37,7 @@ class Operator:
     def name(self) -> str:
         return self.function.__name__
 
-    @property
+    @cached_property
     def built_in(self) -> bool:
         return (self.function.__module__ or "").startswith("cgplex.")
 
@@ -51,6 +52,17 @@ class Operator:
     def reach_of(self, parameters: Mapping[str, Any]) -> int | None:
         """How far away a pixel can change the result, or None if from anywhere."""
         return _called(self.reach, parameters)
+
+    def __eq__(self, other: object) -> bool:
+        """By name, as in a model file, so that a copy or a notebook's redefinition is the same."""
+        return isinstance(other, Operator) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    @property
+    def _identity(self) -> tuple[str, bool]:
+        return self.name, self.is_endpoint
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.built_in:

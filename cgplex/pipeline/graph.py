@@ -8,6 +8,7 @@ import numpy as np
 
 from cgplex.dataset.model import Task
 from cgplex.errors import CgplexError
+from cgplex.operators.probe import result_fault
 from cgplex.operators.registry import Operator
 from cgplex.pipeline.planes import Input, enlarge
 from cgplex.pipeline.results import JOINS, as_classes, as_mask, as_objects
@@ -33,14 +34,19 @@ class Step:
 
 def call(operator: Operator, planes: Sequence[Any], parameters: Mapping[str, Any]) -> np.ndarray:
     """Run an operator, and blame a user's own by name if it fails."""
-    try:
+    if operator.built_in:
         return operator.function(*planes, **parameters)
+    try:
+        result = operator.function(*planes, **parameters)
+        fault = result_fault(operator, result, planes[0].shape)
     except Exception as error:
-        if operator.built_in:
-            raise
+        fault = f"raised {type(error).__name__}: {error}"
+    if fault:
         raise CgplexError(
-            f"'{operator.name}' with {dict(parameters)} raised {type(error).__name__}: {error}"
-        ) from error
+            f"'{operator.name}', on a plane of {planes[0].shape} with {dict(parameters)}, {fault}. "
+            "Once it is mended, a training run can go on with --resume."
+        )
+    return result
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,9 @@ class Scaling:
 def fit_scaling(samples: Sequence[Sample], accepts_grey: bool = False) -> Scaling:
     """Fit ranges that hold nearly all pixels of every training image, and of its objects."""
     spans = defaultdict(list)
-    for sample in spread([s for s in samples if s.split == "train"] or samples, MAX_FITTED_IMAGES):
+    training = [sample for sample in samples if sample.split == "train"] or samples
+    one_of_each = {kind: s for s in training for kind in (s.dtype, *s.classes)}.values()
+    for sample in dict.fromkeys((*spread(training, MAX_FITTED_IMAGES), *one_of_each)):
         image, labels = sample.load()
         spans[image.dtype.name].append(_span(image, labels))
     ranges = {}

@@ -43,7 +43,7 @@ def readable_json(value: Any, indent: str = "") -> str:
     return f"{line[0]}\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}{line[-1]}"
 
 
-def parse(data: bytes) -> ModelEntry:
+def parse(data: bytes | str) -> ModelEntry:
     """Check a file's layout."""
     try:
         tree = json.loads(data)

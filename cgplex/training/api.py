@@ -2,18 +2,14 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
-from cgplex.options import refuse_unknown, take
-from cgplex.run_folder import CHECKPOINT_FILE, check_free
-from cgplex.settings import Settings
+from cgplex.run_folder import check_free
 from cgplex.training.progress import Progress
 
 if TYPE_CHECKING:
@@ -66,8 +62,7 @@ def train(
     """
     began = time.monotonic()
     from cgplex.dataset.load import read_dataset, require_foreground, take_arrays
-    from cgplex.model import Model, load
-    from cgplex.training.checkpoint import BUDGETS, read_checkpoint
+    from cgplex.training.inheritance import inherit
     from cgplex.training.request import Request, run
 
     data, labels = take_arrays(data, labels, options)
@@ -78,42 +73,20 @@ def train(
         raise CgplexError("resume needs the run's folder as output.")
     if jobs is not None and jobs < 1:
         raise CgplexError(f"--jobs must be at least 1, not {jobs}.")
-    started, replayed = (
-        m if m is None or isinstance(m, Model) else load(m) for m in (start, replay)
-    )
+    notify = notify or _ignore
+    plan = inherit(options, start, replay, folder if resume else None, notify)
 
-    inherited: dict[str, Any] = {}
-    if started:
-        inherited |= {name: getattr(started.reading, name) for name in ("task", "channels")}
-    if replayed:
-        inherited |= vars(replayed.reading) | dict(replayed.settings)
-    checkpoint = None
-    if folder and resume and (folder / CHECKPOINT_FILE).exists():
-        checkpoint = read_checkpoint(folder / CHECKPOINT_FILE)
-        inherited |= checkpoint.reading | checkpoint.settings
-    if options.keys() & set(BUDGETS):
-        inherited |= dict.fromkeys(BUDGETS)
-    known = {declared.name for cls in (ReadOptions, Settings) for declared in fields(cls)}
-    keywords = {name: value for name, value in inherited.items() if name in known} | options
-    reading, settings = take(ReadOptions, keywords), take(Settings, keywords)
-    refuse_unknown(keywords, ReadOptions, Settings)
-
-    dataset = read_dataset(data, labels, reading, jobs=jobs)
+    dataset = read_dataset(data, labels, plan.reading, jobs=jobs)
     require_foreground(dataset)
     request = Request(
         source=data if labels is None else None,
-        reading=reading,
-        settings=settings,
+        plan=plan,
         folder=folder,
-        checkpoint=checkpoint,
-        start=started,
-        start_path=None if isinstance(start, Model) else start,
-        replay=replayed,
         fitness=fitness,
         jobs=jobs,
         scheduler=scheduler,
         progress=progress or _ignore,
-        notify=notify or _ignore,
+        notify=notify,
         began=began,
     )
     return run(request, dataset)

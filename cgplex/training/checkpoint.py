@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ class Checkpoint:
     reading: dict[str, Any]
     data: dict[str, str]
     """A digest of each training and validation image with its labels."""
+    start: dict[str, Any] | None = None
+    """The model that the run began from."""
     states: dict[str, State] = field(default_factory=dict)
     spaces: dict[str, str] = field(default_factory=dict)
 
@@ -48,6 +51,8 @@ def check_same(path: Path, old: Checkpoint, new: Checkpoint) -> None:
         for name, value in now.items()
         if name not in (*BUDGETS, "images", "masks") and before.get(name) != value
     ]
+    if (now["generations"] or inf) < (before.get("generations") or 0):
+        changes.append(f"--generations was {before['generations']} and cannot be lowered")
     for what, names in (
         ("added", new.data.keys() - old.data.keys()),
         ("removed", old.data.keys() - new.data.keys()),

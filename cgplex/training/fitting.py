@@ -3,7 +3,7 @@
 import hashlib
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -67,7 +67,7 @@ def fit(job: Job, name: str, dataset: Dataset, deadline: float | None) -> Fit:
     with one_opencv_thread():
         problem, pieces = pose(dataset, job.settings, job.fitness, job.start)
     if name == "main":
-        for note in _notes(problem):
+        for note in _notes(problem, dataset):
             job.notify(note)
     split, samples, scaling = _ranking_set(dataset, pieces, problem.blank.scaling)
     state = job.saver.state(name, _summary(problem, job))
@@ -91,7 +91,7 @@ def fit(job: Job, name: str, dataset: Dataset, deadline: float | None) -> Fit:
 
 def _search(job: Job, name: str, problem: Problem, state: State, seconds: float | None) -> None:
     jobs = min(count_jobs(job.jobs), job.settings.runs or 1)
-    replay = job.replay.get(name) if job.replay else None
+    replay = job.replay[name] if job.replay else None
     if replay and [len(runs) for runs in replay] != [job.settings.runs] * len(problem.stages):
         raise CgplexError("--replay: the recorded generations do not fit these data and settings.")
     try:
@@ -151,7 +151,8 @@ def _ranking_set(
     dataset: Dataset, pieces: Sequence[Piece], scaling: Scaling
 ) -> tuple[str, Sequence[Sample], Scaling]:
     """The name of the images that rank the front, those images, and the scaling they need."""
-    if validation := dataset.split("val"):
+    if any(sample.foreground_pixels for sample in dataset.split("val")):
+        validation = dataset.split("val")
         return "val", validation, scaling
     samples = dataset.split("train")
     if sum(sample.height * sample.width for sample in samples) <= RANKED_PIXELS:
@@ -170,13 +171,13 @@ def _ranking_set(
     )
 
 
-def _notes(problem: Problem) -> list[str]:
-    blank = problem.blank
+def _notes(problem: Problem, dataset: Dataset) -> Iterator[str]:
+    blank, validation = problem.blank, dataset.split("val")
     size = f", at 1/{blank.shrink} size" if blank.shrink > 1 else ""
-    return [
-        f"Scaling: {blank.scaling.describe()}.",
-        f"Input planes: {', '.join(plane.name for plane in blank.inputs)}{size}.",
-    ]
+    yield f"Scaling: {blank.scaling.describe()}."
+    yield f"Input planes: {', '.join(plane.name for plane in blank.inputs)}{size}."
+    if validation and not any(sample.foreground_pixels for sample in validation):
+        yield "The val images hold no objects, so the training images rank the front."
 
 
 def _summary(problem: Problem, job: Job) -> str:

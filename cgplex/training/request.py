@@ -1,5 +1,6 @@
 """Carrying out one training call: the fit, any folds, the scores and the files."""
 
+import json
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
@@ -8,8 +9,7 @@ from typing import Any
 
 from cgplex.cgp.objectives import Fitness
 from cgplex.cgp.warmup import warm_up
-from cgplex.dataset.model import Dataset
-from cgplex.dataset.options import ReadOptions
+from cgplex.dataset.model import Dataset, Sample
 from cgplex.errors import CgplexError
 from cgplex.evaluation import Evaluation, evaluate
 from cgplex.files import PathLike
@@ -17,11 +17,11 @@ from cgplex.model import Model
 from cgplex.operators.plugins import plugin_files
 from cgplex.report.run import Run
 from cgplex.run_folder import CHECKPOINT_FILE, MODEL_FILE
-from cgplex.settings import Settings
 from cgplex.training import outcome
 from cgplex.training.checkpoint import Checkpoint, Saver, check_same
-from cgplex.training.fitting import Job, fit
+from cgplex.training.fitting import Fit, Job, fit
 from cgplex.training.folds import split_folds
+from cgplex.training.inheritance import Plan
 from cgplex.training.progress import Progress, gentle_interrupt
 from cgplex.workers import count_jobs
 
@@ -33,13 +33,8 @@ class Request:
     """The arguments of `train`, checked."""
 
     source: PathLike | None
-    reading: ReadOptions
-    settings: Settings
+    plan: Plan
     folder: Path | None
-    checkpoint: Checkpoint | None
-    start: Model | None
-    start_path: PathLike | None
-    replay: Model | None
     fitness: Fitness | None
     jobs: int | None
     scheduler: str | None
@@ -49,9 +44,9 @@ class Request:
 
 
 def run(request: Request, dataset: Dataset) -> Model:
-    settings = request.settings
+    settings, start = request.plan.settings, request.plan.start
     folds = split_folds(dataset, settings.folds, settings.seed) if settings.folds else []
-    _check_start(request.start, dataset)
+    _check_start(start, dataset)
     saver = _saver(request, dataset)
     for note in dataset.notes:
         request.notify(note)
@@ -61,8 +56,8 @@ def run(request: Request, dataset: Dataset) -> Model:
         job = Job(
             settings,
             request.fitness,
-            request.start.pipeline if request.start else None,
-            _recorded_generations(request.replay),
+            start.pipeline if start else None,
+            request.plan.replay,
             request.jobs,
             request.scheduler,
             saver,
@@ -71,19 +66,22 @@ def run(request: Request, dataset: Dataset) -> Model:
             request.notify,
         )
         main = fit(job, "main", dataset, deadlines[0])
-        generations, held_out = {"main": main.state.generations()}, []
-        for number, (rest, held) in enumerate(folds, 1):
-            if stop.is_set():
-                break
-            fold = fit(job, f"fold {number}", rest, deadlines[number])
-            generations[f"fold {number}"] = fold.state.generations()
-            held_out += evaluate(
-                [fold.chosen.pipeline], held, "folds", dataset.classes, request.jobs
-            )
-
+        generations = {"main": main.state.generations()}
         record: dict[str, Any] = {"generations": generations, "interrupted": stop.is_set()}
-        if request.folder:  # Scoring large splits takes a while, and may itself be cut short.
+        record |= {"start": saver.checkpoint.start} if start else {}
+        if request.folder:  # Folds and scores take a while, and may themselves be cut short.
             outcome.make_model(main, dataset, record).save(request.folder / MODEL_FILE)
+
+        held_out = []
+        for number, (rest, held) in enumerate(folds, 1):
+            name = f"fold {number}"
+            if stop.is_set() or (job.replay and name not in job.replay):
+                break
+            fold = fit(job, name, rest, deadlines[number])
+            generations[name] = fold.state.generations()
+            held_out += _held_out(fold, main, held, request.jobs, dataset)
+        record["interrupted"] = stop.is_set() or len(held_out) < len(folds)
+
         scores, plain = outcome.score_splits(main, dataset, request.jobs)
         validated = _pooled(held_out) if held_out and not record["interrupted"] else None
         reported = scores | ({"folds": validated} if validated else {})
@@ -101,9 +99,12 @@ def run(request: Request, dataset: Dataset) -> Model:
 
 def _saver(request: Request, dataset: Dataset) -> Saver:
     digests = {f"{s.split}/{s.name}": s.digest for s in dataset.samples if s.split != "test"}
-    checkpoint = Checkpoint(asdict(request.settings), asdict(request.reading), digests)
+    checkpoint = Checkpoint(asdict(request.plan.settings), asdict(request.plan.reading), digests)
+    checkpoint.start = (
+        json.loads(json.dumps(request.plan.start.to_dict())) if request.plan.start else None
+    )
     path = request.folder / CHECKPOINT_FILE if request.folder else None
-    if path and (old := request.checkpoint):
+    if path and (old := request.plan.checkpoint):
         check_same(path, old, checkpoint)
         checkpoint = replace(checkpoint, states=old.states, spaces=old.spaces)
     return Saver(path, checkpoint)
@@ -117,14 +118,14 @@ def _deadlines(
     Compiling, which happens once after installing, is not charged to the budget.
     """
     compiling = warm_up()
-    if request.settings.time is None or request.replay:
+    if request.plan.settings.time is None or request.plan.replay:
         return [None] * fits
     now = time.monotonic()
-    left = request.began + compiling + request.settings.time - now
+    left = request.began + compiling + request.plan.settings.time - now
     megapixels = sum(sample.height * sample.width for sample in dataset.samples) / 1e6
     closing = megapixels * _SCORING_SECONDS_PER_MEGAPIXEL[dataset.task] / count_jobs(request.jobs)
     closing += 0.7 + 0.05 * min(megapixels, 32) if request.folder else 0  # The report.
-    each = max(left - closing, left / 2, request.settings.time / 4) / fits
+    each = max(left - closing, left / 2, request.plan.settings.time / 4) / fits
     spent = [state.seconds for state in checkpoint.states.values()] + [0.0] * fits
     deadlines: list[float | None] = []
     for seconds in spent[:fits]:
@@ -147,12 +148,6 @@ def _check_start(start: Model | None, dataset: Dataset) -> None:
             raise CgplexError(f"--start: the model's {what} is {before}, and the data's is {now}.")
 
 
-def _recorded_generations(model: Model | None) -> Any:
-    if model and not isinstance(model.training.get("generations"), dict):
-        raise CgplexError("--replay: that model does not record its generations.")
-    return model.training["generations"] if model else None
-
-
 def _pooled(folds: list[Evaluation]) -> Evaluation:
     names, scores = zip(
         *sorted(p for e in folds for p in zip(e.names, e.scores, strict=True)), strict=True
@@ -161,9 +156,19 @@ def _pooled(folds: list[Evaluation]) -> Evaluation:
 
 
 def _command(request: Request) -> str:
-    """A timed run is repeated exactly from its own record."""
-    extra = ["--start", str(request.start_path)] if request.start_path else []
-    extra += [word for path in plugin_files() for word in ("--plugin", path)]
-    if request.settings.time is not None and request.folder:
+    """A run that was timed, resumed or started from a model is repeated from its own record."""
+    plan = request.plan
+    extra = [word for path in plugin_files() for word in ("--plugin", path)]
+    if request.folder and (plan.settings.time or plan.checkpoint or plan.start or plan.replay):
         extra += ["--replay", str(request.folder / MODEL_FILE)]
-    return outcome.command(request.source, request.reading, request.settings, extra)
+    return outcome.command(request.source, plan.reading, plan.settings, extra)
+
+
+def _held_out(
+    fold: Fit, main: Fit, held: list[Sample], jobs: int | None, dataset: Dataset
+) -> list[Evaluation]:
+    """A bit depth that only the held-out images have is scaled as in the main fit."""
+    pipeline = fold.chosen.pipeline
+    ranges = {**main.chosen.pipeline.scaling.ranges, **pipeline.scaling.ranges}
+    pipeline = replace(pipeline, scaling=replace(pipeline.scaling, ranges=ranges))
+    return evaluate([pipeline], held, "folds", dataset.classes, jobs)

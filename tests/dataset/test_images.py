@@ -195,8 +195,10 @@ def test_pillow_s_own_limit_does_not_apply(folder, grey, monkeypatch):
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
     for name in ("a.png", "a.jpg", "a.bmp", "a.gif", "a.tif"):
         assert plane(folder.put(name, grey)).shape[:2] == grey.shape
-    with pytest.raises(CgplexError, match="Save it as TIFF"):
-        plane(folder.put("a.webp", grey))
+    try:  # Only newer WebP decoders apply the limit themselves.
+        assert plane(folder.put("a.webp", grey)).shape[:2] == grey.shape
+    except CgplexError as error:
+        assert "Save it as TIFF" in str(error)
 
 
 @pytest.mark.parametrize("kept", [0.3, 0.6, 0.9])

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from cgplex.operators import ENDPOINTS, OPERATORS
 
-EVERY = [op for op in (*OPERATORS.values(), *ENDPOINTS.values()) if op.built_in]
+EVERY = [op for op in (*OPERATORS.values(), *ENDPOINTS.values()) if op.built_in and op.inputs]
 LOCAL = [op for op in EVERY if op.reach is not None]
 
 

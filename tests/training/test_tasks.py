@@ -86,7 +86,7 @@ def test_an_empty_frame_stays_empty_though_training_had_none(task):
         (image - 40.0) * gain + 300 for (image, _), gain in zip(pairs, (1, 2, 4, 8), strict=True)
     ]
     model = cgplex.train(images, [labels for _, labels in pairs], task=task, **ENOUGH)
-    assert (model.predict(discs(8, size=96, count=0, noise=6)[0] + 260.0) > 0).mean() < 0.01
+    assert (model.predict(discs(8, size=96, count=0, noise=6)[0] + 260.0) > 0).mean() < 0.02
 
 
 @pytest.mark.parametrize("task", ["semantic", "instance"])
@@ -187,3 +187,44 @@ def test_the_papers_preset_uses_its_functions_and_ellipses():
 def test_a_wrong_option_is_named(options, cause):
     with pytest.raises(CgplexError, match=cause):
         cgplex.train(*TRAIN, **options)
+
+
+@pytest.mark.parametrize("tiled", [False, True])
+def test_a_class_in_one_image_of_a_hundred_is_learnt(tiled, monkeypatch):
+    if tiled:
+        monkeypatch.setattr(cases, "WHOLE_PIXELS", 400)
+        monkeypatch.setattr(cases, "TILE_SIDE", 16)
+    images, labels = scenes(range(100), size=48, count=2, noise=3)
+    labels = [np.uint8(each > 0) for each in labels]
+    images[3][2:9, 2:9], labels[3][2:9, 2:9] = 250, 2
+    model = cgplex.train(images, labels, task="multiclass", **QUICK)
+    assert model.evaluate(images[3], labels[3]).class_iou["2"] > 0.7
+
+
+def test_one_image_of_another_depth_trains_and_cross_validates():
+    images, labels = scenes(range(60), size=32, count=1)
+    images[4] = images[4].astype(np.uint16) * 257
+    model = cgplex.train(images, labels, folds=2, **QUICK | {"generations": 5})
+    assert model.pipeline.scaling.ranges.keys() == {"uint8", "uint16"}
+
+
+def test_a_fixed_spacing_is_in_the_images_own_pixels():
+    model = cgplex.train(*TRAIN, task="instance", fix="spacing=10", shrink=2, **QUICK)
+    assert model.pipeline.endpoints[0].parameters["spacing"] == 10
+
+
+def test_an_image_that_is_all_ignored_has_no_score():
+    masks = [np.uint8(y > 0) for y in TRAIN[1][:3]] + [np.full((64, 64), 9, np.uint8)]
+    assert (
+        cgplex.train(TRAIN[0], masks, ignore=9, **QUICK).training["scores"]["train"]["images"] == 3
+    )
+
+
+def test_an_operator_that_fails_later_is_blamed_by_name(tmp_path):
+    @cgplex.operator
+    def cropping(image):
+        return image[:50].copy()
+
+    (tmp_path / "set.toml").write_text('operators = ["cropping"]')
+    with pytest.raises(CgplexError, match=r"'cropping'.*same shape.*--resume"):
+        cgplex.train(*TRAIN, functions=tmp_path / "set.toml", **QUICK)

@@ -1,0 +1,100 @@
+"""A call's settings: those given, over those of the run that it starts from, replays or resumes."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from cgplex.dataset.options import ReadOptions
+from cgplex.errors import CgplexError
+from cgplex.files import PathLike
+from cgplex.model import Model, from_json, load
+from cgplex.options import flag, refuse_unknown, take
+from cgplex.run_folder import CHECKPOINT_FILE
+from cgplex.settings import Settings
+from cgplex.training.checkpoint import BUDGETS, Checkpoint, read_checkpoint
+
+_KNOWN = {declared.name for cls in (ReadOptions, Settings) for declared in fields(cls)}
+
+
+@dataclass(frozen=True)
+class Plan:
+    reading: ReadOptions
+    settings: Settings
+    start: Model | None
+    replay: Mapping[str, Any] | None
+    """The generations to repeat, for each fit."""
+    checkpoint: Checkpoint | None
+
+
+def inherit(
+    options: dict[str, Any],
+    start: Model | PathLike | None,
+    replay: Model | PathLike | None,
+    resumed: Path | None,
+    notify: Callable[[str], None],
+) -> Plan:
+    started, replayed = (
+        m if m is None or isinstance(m, Model) else load(m) for m in (start, replay)
+    )
+    inherited: dict[str, Any] = {}
+    stored_start = checkpoint = None
+    if started:
+        inherited |= asdict(started.reading) | {"task": started.task}
+        inherited |= {} if "endpoint" in options else {"fix": started.settings.get("fix", ())}
+        if kept := _unusual(inherited, options):
+            notify(f"Kept from the starting model: {kept}.")
+    if replayed:
+        inherited |= asdict(replayed.reading) | dict(replayed.settings)
+        stored_start = replayed.training.get("start")
+    if resumed and (resumed / CHECKPOINT_FILE).exists():
+        checkpoint = read_checkpoint(resumed / CHECKPOINT_FILE)
+        inherited |= checkpoint.reading | checkpoint.settings
+        stored_start = checkpoint.start
+    elif resumed:
+        notify(f"{resumed} holds no run to resume, so a new one begins.")
+    if options.keys() & set(BUDGETS):
+        inherited |= dict.fromkeys(BUDGETS)
+    keywords = {name: value for name, value in inherited.items() if name in _KNOWN} | options
+    reading, settings = take(ReadOptions, keywords), take(Settings, keywords)
+    refuse_unknown(keywords, ReadOptions, Settings)
+
+    if stored_start and not started:
+        started = from_json(json.dumps(stored_start))
+    if started and settings.folds:
+        raise CgplexError(
+            "--folds cannot be honest after --start, since that model has seen the images. "
+            "Use a test folder instead."
+        )
+    generations = _generations(replayed, settings) if replayed else None
+    return Plan(reading, settings, _single(started) if started else None, generations, checkpoint)
+
+
+def _unusual(inherited: Mapping[str, Any], options: Mapping[str, Any]) -> str:
+    usual = asdict(ReadOptions())
+    names = [n for n, value in inherited.items() if value and value != usual.get(n)]
+    return ", ".join(f"{flag(name)} {inherited[name]}" for name in names if name not in options)
+
+
+def _single(model: Model) -> Model:
+    """Just the pipeline to begin from. Of an ensemble, that is its best single one."""
+    singles = [m for m in (model, *reversed(model.front)) if not _votes(m)]
+    if not singles:
+        raise CgplexError(
+            "--start: that model is an ensemble with no single pipeline to go on from."
+        )
+    return replace(singles[0], rows=(), settings={}, training={})
+
+
+def _votes(model: Model) -> bool:
+    return model.pipeline.endpoints[-1].operator.name in ("vote", "vote_objects")
+
+
+def _generations(replayed: Model, settings: Settings) -> Mapping[str, Any]:
+    if not isinstance(generations := replayed.training.get("generations"), dict):
+        raise CgplexError("--replay: that model does not record its generations.")
+    for name, value in json.loads(json.dumps(asdict(settings))).items():
+        if value != replayed.settings.get(name, value):
+            raise CgplexError(f"--replay repeats a run as it was. Leave out {flag(name)}.")
+    return generations
