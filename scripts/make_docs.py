@@ -1,5 +1,6 @@
 """Write the two pages that come from declarations in the code: operators and the command line."""
 
+import inspect
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -63,7 +64,7 @@ def command_sections(command: click.Command, parent: click.Context | None) -> It
         return
     yield f"\n## {context.command_path}\n"
     yield f"`{' '.join([context.command_path, *command.collect_usage_pieces(context)])}`\n"
-    yield "\n".join(line.strip() for line in (command.help or "").replace("\b", "").splitlines())
+    yield inspect.cleandoc(command.help or "").replace("\b", "")
     records = [
         r
         for o in command.params

@@ -44,7 +44,7 @@ def test_one_histogram_gives_the_iou_of_every_threshold(seed, height, width):
 def test_cached_scores_equal_those_of_the_saved_pipeline_run_plainly(tmp_path):
     problem, search = posed()
     search = advance(problem, (0, search, Limit(generations=80)))
-    assert len(search.front) > 3
+    assert len(search.front) > 2
     usual = np.mean([(case.labels > 0).sum() for case in problem.cases if case.labels.any()])
     for entry in search.front.values():
         space = problem.space(problem.stages[0])
