@@ -1,6 +1,6 @@
 """Draw the README's graph: a pipeline evolved on the bundled nuclei, at work on a test image.
 
-python scripts/readme_figure.py [MODEL] [--nodes 5] [--jobs N]
+python scripts/readme_figure.py [MODEL] [--nodes 6] [--jobs N]
 """
 
 import argparse
@@ -31,7 +31,7 @@ def draw_small(model: cgplex.Model, image: Path, path: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Draw the README's graph.")
     parser.add_argument("model", nargs="?", help="a model of the nuclei; by default, train one")
-    parser.add_argument("--nodes", type=int, default=5, help="up to 5 always fit in one row")
+    parser.add_argument("--nodes", type=int, default=6, help="few enough to fit in one row")
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
     whole = cgplex.load(options.model) if options.model else cgplex.train(NUCLEI, jobs=options.jobs)

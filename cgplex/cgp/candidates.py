@@ -38,7 +38,7 @@ def merged_front(problem: Problem, state: State) -> list[Candidate]:
     ]
     if problem.blank.task == "multiclass":
         return _thinned(_combined(layers))
-    return _without_markers(problem, state, layers[0][0].pipeline.nodes) + _thinned(layers[0])
+    return _small_end(problem, state, layers[0][0].pipeline.nodes) + _thinned(layers[0])
 
 
 def unpruned(problem: Problem, state: State) -> Candidate:
@@ -80,7 +80,11 @@ def plain_threshold(problem: Problem) -> Pipeline:
         best = max(scored, key=lambda each: each.score)
         entry = Entry(best.score, best.genome, best.entry)
         objects = problem.blank.task == "instance"
-        layers.append(_components(problem, entry) if objects else _candidate(problem, space, entry))
+        layers.append(
+            _attached(problem, entry, _components())
+            if objects
+            else _candidate(problem, space, entry)
+        )
     return replace(_whole(layers).pipeline, shrink=1)
 
 
@@ -128,18 +132,27 @@ def _combined(layers: Sequence[Sequence[Candidate]]) -> list[Candidate]:
     return [_whole(way) for way in ways]
 
 
-def _without_markers(problem: Problem, state: State, below: int) -> list[Candidate]:
-    """Fill the small end of a watershed's front with the foreground's connected components."""
-    settings = problem.settings
-    if problem.blank.task != "instance" or settings.endpoint or settings.fix:
+def _small_end(problem: Problem, state: State, below: int) -> list[Candidate]:
+    """Fill the front below an endpoint's own search with smaller foregrounds, attached to it.
+
+    The smallest cannot afford markers, so by default they may end in connected components.
+    """
+    if not problem.stages[-1].evolves_endpoint:
         return []
-    found = [_components(problem, entry) for entry in _merged(problem, state, 0, False)]
+    endpoints = [problem.endpoint]
+    if problem.blank.task == "instance" and not (problem.settings.endpoint or problem.settings.fix):
+        endpoints.append(_components())
+    foregrounds = _merged(problem, state, 0, False)
+    found = [_attached(problem, entry, end) for end in endpoints for entry in foregrounds]
     return [candidate for candidate in found if candidate.pipeline.nodes < below]
 
 
-def _components(problem: Problem, foreground: Entry) -> Candidate:
+def _components() -> Function:
     operator = find("components", is_endpoint=True)
-    endpoint = Function(operator, (operator.parameters["level"].values,))
+    return Function(operator, (operator.parameters["level"].values,))
+
+
+def _attached(problem: Problem, foreground: Entry, endpoint: Function) -> Candidate:
     space = Space(len(problem.blank.inputs), problem.functions, endpoint)
     return _candidate(problem, space, Entry(0, with_endpoint(foreground, space, problem), 0))
 
