@@ -81,7 +81,7 @@ class Evaluator:
         """A racing order. If few cases hold foreground, one comes first, so that gains show."""
         order, filled = rng.permutation(len(self.cases)), self.objective.filled
         if 2 * np.count_nonzero(filled) < len(filled):
-            first = filled[order].argmax()
+            first = int(filled[order].argmax())
             order[[0, first]] = order[[first, 0]]
         return order
 
