@@ -84,7 +84,8 @@ def print_table(results: list[Result]) -> None:
     for key, runs in groups(results, *KEY[:-1]):
         tests = [run["test"] for run in runs]
         cells = [*key, len(runs), f"{median(tests):.3f}", f"{min(tests):.3f} to {max(tests):.3f}"]
-        cells += [f"{median(r[c] for r in runs):.1f}" if c in runs[0] else "" for c in COLUMNS]
+        columns = ([run[name] for run in runs if name in run] for name in COLUMNS)
+        cells += [f"{median(values):.1f}" if values else "" for values in columns]
         print("|", " | ".join(map(str, cells)), "|")
 
 

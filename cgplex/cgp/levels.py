@@ -4,7 +4,8 @@ Without this, the first node with a level freezes everything before it: nearly a
 shifts the greys, and the level then cuts in the wrong place.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -19,49 +20,64 @@ def follow_levels(
     draft: Draft, parent: Genome, keys: Mapping[int, int], evaluator: Evaluator, case: int
 ) -> None:
     """Move each level after an edit so that, on one case, as many pixels lie above it as did."""
-    space, before = draft.space, evaluator.parent_images(case)
-    changed: dict[int, bool] = {}
-    images: dict[int, np.ndarray] = {}
+    follower = _Follower(draft, parent, keys, evaluator, case)
+    for output in draft.outputs:
+        follower.visit(output)
+    if endpoint := draft.space.endpoint:
+        draft.tuning = follower.moved(endpoint, draft.tuning, parent.outputs, draft.outputs)
 
-    def image(address: int) -> np.ndarray:
-        if not changed[address]:
-            return before[keys.get(address, address)]
-        if address not in images:
-            step = space.functions[draft.genes(address)[0]].call(draft.genes(address)[3:])
-            planes = [image(source) for source in draft.inputs(address)]
-            images[address] = call(step.operator, planes, step.parameters)
-            evaluator.charge(step.cost, case)
-        return images[address]
 
-    def moved(function: Function, genes: list[int], old: list[int], new: list[int]) -> list[int]:
-        values = list(function.call(genes).parameters.values())
+@dataclass
+class _Follower:
+    """Walks a draft from its inputs on. `keys` has the parent's key at each active address."""
+
+    draft: Draft
+    parent: Genome
+    keys: Mapping[int, int]
+    evaluator: Evaluator
+    case: int
+    changed: dict[int, bool] = field(default_factory=dict)
+    images: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def visit(self, address: int) -> bool:
+        """Move the levels at and before an address, and say whether its image has changed."""
+        draft, space = self.draft, self.draft.space
+        if address < space.n_inputs or address in self.changed:
+            return self.changed.setdefault(address, False)
+        inputs, genes = draft.inputs(address), draft.genes(address)
+        old = self.parent.nodes[address - space.n_inputs] if address in self.keys else None
+        changed = any([self.visit(source) for source in inputs]) or genes is not old  # noqa: C419
+        self.changed[address], function = changed, space.functions[genes[0]]
+        if changed and old and function.levels:
+            for position, gene in enumerate(self.moved(function, genes[3:], old[1:3], inputs), 3):
+                draft.set(address, position, gene)
+        return changed
+
+    def moved(
+        self, function: Function, genes: Sequence[int], old: Sequence[int], new: Sequence[int]
+    ) -> list[int]:
+        """Parameter genes for a function that read the `old` addresses and now reads the `new`."""
+        genes, values = list(genes), list(function.call(genes).parameters.values())
         for position, was, now in zip(function.levels, old, new, strict=False):
-            if (changed[now] or now != was) and len(function.values[position]) > 1:
-                level = _same_share(before[keys[was]], values[position], image(now))
+            if (self.changed[now] or now != was) and len(function.values[position]) > 1:
+                level = _same_share(self.parents(was), values[position], self.image(now))
                 genes[position] = function.gene(position, level)
-                evaluator.charge(1, case)
+                self.evaluator.charge(1, self.case)
         return genes
 
-    def visit(address: int) -> bool:
-        if address not in changed:
-            changed[address] = address >= space.n_inputs and address not in keys
-            if address >= space.n_inputs:
-                inputs = list(draft.inputs(address))
-                changed[address] |= any([visit(source) for source in inputs])  # noqa: C419
-                if address in keys:
-                    old, genes = parent.nodes[address - space.n_inputs], draft.genes(address)
-                    changed[address] |= genes is not old
-                    function = space.functions[genes[0]]
-                    if changed[address] and function.levels:
-                        new = moved(function, list(genes[3:]), list(old[1:3]), inputs)
-                        for position, gene in enumerate(new, 3):
-                            draft.set(address, position, gene)
-        return changed[address]
+    def parents(self, address: int) -> np.ndarray:
+        return self.evaluator.parent_images(self.case)[self.keys.get(address, address)]
 
-    for output in draft.outputs:
-        visit(output)
-    if space.endpoint:
-        draft.tuning = moved(space.endpoint, draft.tuning, list(parent.outputs), draft.outputs)
+    def image(self, address: int) -> np.ndarray:
+        if not self.changed[address]:
+            return self.parents(address)
+        if address not in self.images:
+            genes = self.draft.genes(address)
+            step = self.draft.space.functions[genes[0]].call(genes[3:])
+            planes = [self.image(source) for source in self.draft.inputs(address)]
+            self.images[address] = call(step.operator, planes, step.parameters)
+            self.evaluator.charge(step.cost, self.case)
+        return self.images[address]
 
 
 def _same_share(old: np.ndarray, level: int, new: np.ndarray) -> int:

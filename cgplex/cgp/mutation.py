@@ -63,7 +63,8 @@ class StructuredMutation:
         ]
         possible = {"tune": space.endpoint, "graft": donors and self.joints}
         moves = {name: w for name, w in MOVES.items() if possible.get(name, True)}
-        self.moves = [getattr(self, name) for name in moves]
+        # Bound methods would form a cycle, and keep the evaluator's images alive after a slice.
+        self.moves = [getattr(type(self), name) for name in moves]
         self.move_weights = list(accumulate(moves.values()))
         invert = space.index("invert")
         self.invert = invert if invert is not None and functions[invert].weight else None
@@ -75,7 +76,7 @@ class StructuredMutation:
             draft = Draft(genome, self.space)
             if self.random() < SECOND_EDIT:
                 self.nudge(draft)
-            self.moves[self.weighted(self.move_weights)](draft)
+            self.moves[self.weighted(self.move_weights)](self, draft)
             if self.random() < FOLLOW:
                 case = self.below(len(self.evaluator.cases))
                 follow_levels(draft, genome, self.keys, self.evaluator, case)

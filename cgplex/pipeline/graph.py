@@ -14,6 +14,10 @@ from cgplex.pipeline.planes import Input, enlarge
 from cgplex.pipeline.results import JOINS, as_classes, as_mask, as_objects
 from cgplex.pipeline.scaling import Scaling
 
+# glibc hands every freed plane back to the kernel until it has seen a larger block freed, and
+# faulting the pages in again can triple a pipeline's time. This block is never touched.
+np.empty(30_000_000, np.uint8)
+
 
 @dataclass(frozen=True)
 class Step:
