@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from cgplex.ge.results import Run as Run
     from cgplex.ge.runs import evolve as evolve
     from cgplex.ge.samples import Samples as Samples
-    from cgplex.ge.settings import Settings as Settings
 
 _MODULES = {
     "Generation": "results",
@@ -26,7 +25,6 @@ _MODULES = {
     "Result": "results",
     "Run": "results",
     "Samples": "samples",
-    "Settings": "settings",
     "benchmark": "benchmarks",
     "evolve": "runs",
     "reproduce": "reproduction",

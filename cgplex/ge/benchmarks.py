@@ -31,12 +31,10 @@ def benchmark(name: str) -> LogicProblem:
     name = name.lower()
     if name in _MUX_ADDRESS_BITS:
         samples = _multiplexer(_MUX_ADDRESS_BITS[name])
-        return LogicProblem(_grammar(name, samples, BOOLEAN_OPERATORS), samples, population=500)
+        return LogicProblem(_grammar(name, samples, BOOLEAN_OPERATORS), samples)
     if name in _PARITY_BITS:
-        samples = _even_parity(_PARITY_BITS[name])
-        return LogicProblem(
-            _grammar(name, samples, BOOLEAN_OPERATORS[:3]), samples, population=2000
-        )
+        samples, without_if = _even_parity(_PARITY_BITS[name]), BOOLEAN_OPERATORS[:3]
+        return LogicProblem(_grammar(name, samples, without_if), samples, population=2000)
     if name in ("car", "led"):
         samples = _car() if name == "car" else _led()
         return LogicProblem(_grammar(name, samples), samples, _TEST_SHARE, population=1000)

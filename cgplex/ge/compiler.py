@@ -74,7 +74,7 @@ class _Compiler:
 
     def program(self) -> Program:
         table = self._grammar.table
-        forms = list(itertools.product(range(len(self._grammar.productions)), ROLES))
+        forms = list(itertools.product(range(table.first[-1]), ROLES))
         compiled = [self._forms.get(form, _Form(0, [], [])) for form in forms]
         hole_roles = np.zeros((len(ROLES), len(table.holes)), np.uint8)
         for (number, role), form in self._forms.items():

@@ -10,12 +10,12 @@ from cgplex.errors import CgplexError
 from cgplex.ge.grammar import Grammar
 from cgplex.ge.initialisation import pi_grow
 from cgplex.ge.mapping import Population, map_genomes
-from cgplex.ge.problems import LogicProblem, Problem, Scorer
+from cgplex.ge.problems import Errors, LogicProblem, Problem, Scorer
 from cgplex.ge.results import Generation, Run
 from cgplex.ge.settings import CRITERIA, Settings
 from cgplex.ge.variation import MAX_LENGTH, crossover, mutate
 from cgplex.selection import Selection, lexicase, tournament
-from cgplex.selection.bits import pack
+from cgplex.selection.bits import BitMatrix
 from cgplex.selection.stream import stream_from
 
 _MAX_FIRST_CODONS = 10**8
@@ -27,7 +27,7 @@ class _Scored:
 
     population: Population
     valid: np.ndarray
-    errors: np.ndarray
+    errors: Errors
     means: np.ndarray
 
 
@@ -70,7 +70,7 @@ def run_once(
         if on_generation:
             on_generation(history[-1])
 
-    test_error = float(test(best.population, np.array([best.index])).mean()) if test else None
+    test_error = float(_means(test(best.population, np.array([best.index])))[0]) if test else None
     return Run(
         grammar.individual(best.population, best.index), best.error, test_error, tuple(history)
     )
@@ -107,11 +107,15 @@ def _score(population: Population, scorer: Scorer) -> _Scored:
     if not len(valid):
         raise CgplexError("Every individual is invalid. Raise --elitism or --max-depth.")
     errors = scorer(population, valid)
-    if errors.dtype == bool:
-        means = np.bitwise_count(pack(errors)).sum(axis=1) / errors.shape[1]
-    else:
-        means = errors.mean(axis=1)
-    return _Scored(population, valid, errors, means)
+    return _Scored(population, valid, errors, _means(errors))
+
+
+def _means(errors: Errors) -> np.ndarray:
+    if isinstance(errors, BitMatrix):
+        return errors.row_means()
+    # Huge errors add up to infinity, and infinities of both signs to NaN, which is worst.
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.fmin(errors.mean(axis=1), np.inf)
 
 
 def _champion(scored: _Scored) -> _Champion:
@@ -124,7 +128,7 @@ def _champion(scored: _Scored) -> _Champion:
 def _describe(generation: int, scored: _Scored, parents: Selection | None) -> Generation:
     population, valid, means = scored.population, scored.valid, scored.means
     size, finite = len(population.codons), means[np.isfinite(means)]
-    possible_errors = scored.errors.shape[1] + 1 if scored.errors.dtype == bool else size
+    possible_errors = scored.errors.columns + 1 if isinstance(scored.errors, BitMatrix) else size
     tiebreaks = (*parents.by_tiebreak, 0, 0, 0)[: len(CRITERIA)] if parents else ()
     return Generation(
         generation,
@@ -141,6 +145,7 @@ def _describe(generation: int, scored: _Scored, parents: Selection | None) -> Ge
 
 
 def _distinct(values: np.ndarray) -> int:
+    """Several times faster than `np.unique`, which hashes whole numbers."""
     ordered = np.sort(values)
     return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.ge.analysis import HUGE, finite_rules, height, least, weight
-from cgplex.ge.bnf import Production, Rules, line_error, parse_rules
+from cgplex.ge.bnf import Rules, line_error, parse_rules
 from cgplex.ge.mapping import BURST, Population, RuleTable, genomes_of, map_genomes, moves_of
 from cgplex.tables import read_text
 
@@ -67,11 +68,6 @@ class Grammar:
         return self._depths[self.start]
 
     @cached_property
-    def productions(self) -> list[Production]:
-        """All productions. A derivation lists positions in this list."""
-        return [production for rule in self.rules.values() for production in rule]
-
-    @cached_property
     def table(self) -> RuleTable:
         """The rules as the compiled loops take them."""
         number = {name: index for index, name in enumerate(self.rules)}
@@ -118,7 +114,7 @@ class Grammar:
         )
 
     def spell(self, derivation: Iterable[int]) -> str:
-        """The text that a derivation stands for."""
+        """The text of a derivation, which numbers the productions of all rules in order."""
         pieces: list[str] = []
         pending: list[str | None] = [None]
         backwards = self._backwards
@@ -132,7 +128,8 @@ class Grammar:
     @cached_property
     def _backwards(self) -> list[list[str | None]]:
         """Each production from its end to its start, with None for a hole."""
-        return [[x for text in p.texts[::-1] for x in (None, text)][1:] for p in self.productions]
+        productions = chain.from_iterable(self.rules.values())
+        return [[x for text in p.texts[::-1] for x in (None, text)][1:] for p in productions]
 
     @cached_property
     def _depths(self) -> dict[str, int]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,13 +16,16 @@ from cgplex.ge.grammar import Grammar
 from cgplex.ge.machine import BLOCK_WORDS, Program, wrong_cases
 from cgplex.ge.mapping import Population
 from cgplex.ge.samples import Samples, read_samples
-from cgplex.selection.bits import pack, unpack
+from cgplex.selection.bits import BitMatrix, pack
 
 MAX_ERRORS = 10**9  # individuals times cases
+_USUAL_POPULATION = 500
 BOOLEAN_OPERATORS = ("and(<e>, <e>)", "or(<e>, <e>)", "not(<e>)", "if(<e>, <e>, <e>)")
 
-# The errors, (members, cases), of the given valid members of a population.
-Scorer = Callable[[Population, np.ndarray], np.ndarray]
+# Of shape (members, cases). Cases that are pass or fail come as bits, set for a failure.
+Errors = np.ndarray | BitMatrix
+# The errors of the given valid members of a population.
+Scorer = Callable[[Population, np.ndarray], Errors]
 ErrorFunction = Callable[[str], ArrayLike]
 
 
@@ -37,7 +40,7 @@ class Problem:
     grammar: Grammar
     errors: ErrorFunction
     test_errors: ErrorFunction | None = None
-    population: int = 500
+    population: ClassVar[int] = _USUAL_POPULATION
 
     def __post_init__(self) -> None:
         if not isinstance(self.grammar, Grammar) or not callable(self.errors):
@@ -59,7 +62,7 @@ class _FunctionScorer:
         self._known: dict[bytes, np.ndarray] = {}
         self._cases = 0
 
-    def __call__(self, population: Population, members: np.ndarray) -> np.ndarray:
+    def __call__(self, population: Population, members: np.ndarray) -> Errors:
         keys = []
         for derivation in map(population.derivations.row, members):
             keys.append(derivation.tobytes())
@@ -67,7 +70,8 @@ class _FunctionScorer:
                 self._known[keys[-1]] = self._errors(self._grammar.spell(derivation.tolist()))
                 _check_size(len(members), self._cases)
         self._known = {key: self._known[key] for key in keys}
-        return np.array([self._known[key] for key in keys])
+        errors = np.array([self._known[key] for key in keys])
+        return BitMatrix.of(errors) if errors.dtype == bool else errors
 
     def _errors(self, expression: str) -> np.ndarray:
         errors = np.array(self._function(expression), ndmin=1)
@@ -77,7 +81,7 @@ class _FunctionScorer:
                 f"The error function must give one number for each case, {self._cases or 1} in "
                 f"all, but gave {errors.dtype} of shape {errors.shape} for {expression[:80]!r}."
             )
-        return np.where(np.isnan(errors), np.inf, errors) if errors.dtype.kind == "f" else errors
+        return np.fmin(errors, np.inf) if errors.dtype.kind == "f" else errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +94,7 @@ class LogicProblem:
     grammar: Grammar
     samples: Samples
     test_share: float = 0.0
-    population: int = 500
+    population: int = _USUAL_POPULATION
     _program: Program = field(init=False, repr=False)
     _class_sets: list[frozenset[int]] = field(init=False, repr=False)
 
@@ -152,13 +156,14 @@ class LogicProblem:
 
     def _errors(
         self, fixed: np.ndarray, cases: int, population: Population, members: np.ndarray
-    ) -> np.ndarray:
+    ) -> BitMatrix:
         _check_size(len(members), cases)
         program = self._program
         held = min(population.depth.max() * program.arity.max(), population.codons.max())
         stack_rows = held + np.diff(program.code_start).max()
         wrong = wrong_cases(program, fixed, population.derivations, members, stack_rows)
-        return unpack(wrong, cases)
+        every_case = pack(np.ones(cases, bool))
+        return BitMatrix(wrong[:, : len(every_case)] & every_case, cases)
 
 
 def _default_grammar(samples: Samples) -> Grammar:

@@ -33,7 +33,7 @@ def evolve(
     on_generation, on_run : functions, optional
         Called with each record as it is made. Runs in other processes report only when they end.
     **options
-        The fields of `Settings`, and `jobs` or `scheduler`.
+        The options of `cgplex ge run`, such as `generations` and `jobs`, and `epsilon`.
 
     Examples
     --------
@@ -65,7 +65,7 @@ def perform(
     if spread.scheduler or jobs > 1:
         on_generation = None
     if not spread.scheduler and jobs > 1:
-        _compile(tasks[0][1])
+        _fill_cache(tasks[0][1])
     with Workers(jobs, spread.scheduler, shared=(problems, on_generation)) as workers:
         yield from workers.map(_perform, tasks)
 
@@ -80,7 +80,7 @@ def _perform(
     return run_once(problems[problem], settings, seed, on_generation)
 
 
-def _compile(like: Settings) -> None:
-    """Fill numba's cache here, so that the workers do not each compile the same code."""
+def _fill_cache(like: Settings) -> None:
+    """Let numba compile here, so that the workers do not each compile the same code."""
     settings = Settings(like.selection, epsilon=like.epsilon, generations=1, population=10)
     run_once(benchmark("mux3"), settings, np.random.SeedSequence(0))

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import numpy as np
 
@@ -96,7 +97,7 @@ def _is_yes_no(values: list[str]) -> bool:
 
 def _categories(table: Table, column: int, way_out: str) -> tuple[list[str], np.ndarray]:
     """A column's distinct values in order, whatever their case, and each row's among them."""
-    name, cells = table.header[column], [row[column] for row in table.rows]
+    name, cells = table.header[column], list(map(itemgetter(column), table.rows))
     if "" in cells:
         raise CgplexError(
             f"{table.path}, line {table.lines[cells.index('')]}: '{name}' is empty. "
@@ -113,8 +114,8 @@ def _categories(table: Table, column: int, way_out: str) -> tuple[list[str], np.
             f"{table.path}: column '{name}' has {len(values)} different values, "
             f"and the limit is {MAX_CATEGORIES}. {way_out}"
         )
-    code = {value: index for index, value in enumerate(values)}
-    return values, np.array([code[plain[cell]] for cell in cells])
+    code = {cell: values.index(value) for cell, value in plain.items()}
+    return values, np.fromiter(map(code.__getitem__, cells), np.int64)
 
 
 def _plain(cell: str) -> str:

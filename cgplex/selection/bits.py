@@ -1,6 +1,7 @@
 """Sets of cases or candidates as rows of 64-bit words, lowest bit first."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numba.extending import intrinsic
@@ -19,6 +20,27 @@ def pack(flags: np.ndarray) -> np.ndarray:
 def unpack(words: np.ndarray, count: int) -> np.ndarray:
     """The first `count` bits of each row of words, as Booleans."""
     return np.unpackbits(words.view(np.uint8), axis=-1, count=count, bitorder="little").view(bool)
+
+
+@dataclass(frozen=True, eq=False)
+class BitMatrix:
+    """A Boolean matrix in packed rows, in an eighth of the memory. NumPy unpacks it on demand."""
+
+    words: np.ndarray
+    columns: int
+
+    @classmethod
+    def of(cls, flags: np.ndarray) -> Self:
+        return cls(pack(flags), flags.shape[1])
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(unpack(self.words, self.columns), dtype)
+
+    def row_means(self) -> np.ndarray:
+        return np.bitwise_count(self.words).sum(axis=1) / self.columns
 
 
 @intrinsic

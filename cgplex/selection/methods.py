@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from cgplex.errors import CgplexError
 from cgplex.selection.binary import select_binary
-from cgplex.selection.bits import pack
+from cgplex.selection.bits import BitMatrix
 from cgplex.selection.graded import population_epsilons, select_graded, select_tournament
 from cgplex.selection.stream import stream_from
 
 Epsilon = Literal["static", "semi_dynamic", "dynamic"]
-EPSILONS: tuple[Epsilon, ...] = get_args(Epsilon)
+_EPSILONS = get_args(Epsilon)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,18 +60,19 @@ def lexicase(
     >>> lexicase([[0, 1], [0, 1], [1, 1]], 3, np.random.default_rng(0), sizes=[9, 4, 1]).indices
     array([1, 1, 1])
     """
-    if epsilon is not None and epsilon not in EPSILONS:
-        raise CgplexError(f"epsilon must be None or one of {', '.join(EPSILONS)}, not {epsilon!r}.")
-    matrix = _error_matrix(errors)
+    if epsilon is not None and epsilon not in _EPSILONS:
+        raise CgplexError(
+            f"epsilon must be None or one of {', '.join(_EPSILONS)}, not {epsilon!r}."
+        )
+    matrix = errors if isinstance(errors, BitMatrix) else _error_matrix(errors)
     rest = _at_least(0, "count", count), _size_matrix(sizes, len(matrix)), stream_from(rng)
-    if matrix.dtype == bool and epsilon is None:
-        return _selection(*select_binary(pack(matrix), matrix.shape[1], *rest))
+    if epsilon is None and (isinstance(matrix, BitMatrix) or matrix.dtype == bool):
+        return _pass_or_fail(matrix, *rest)
     matrix = _floats(matrix)
     from_population = epsilon in ("static", "semi_dynamic")
     epsilons = population_epsilons(matrix) if from_population else np.zeros(matrix.shape[1])
     if epsilon == "static":
-        failed = matrix > matrix.min(axis=0) + epsilons
-        return _selection(*select_binary(pack(failed), matrix.shape[1], *rest))
+        return _pass_or_fail(matrix > matrix.min(axis=0) + epsilons, *rest)
     return _selection(*select_graded(matrix, epsilons, epsilon == "dynamic", *rest))
 
 
@@ -91,6 +92,13 @@ def tournament(
     entrants = min(_at_least(1, "entrants", entrants), len(matrix))
     rest = _at_least(0, "count", count), _size_matrix(sizes, len(matrix)), stream_from(rng)
     return _selection(*select_tournament(_floats(matrix.mean(axis=1)), entrants, *rest))
+
+
+def _pass_or_fail(
+    failed: np.ndarray | BitMatrix, count: int, sizes: np.ndarray, stream: np.ndarray
+) -> Selection:
+    bits = failed if isinstance(failed, BitMatrix) else BitMatrix.of(failed)
+    return _selection(*select_binary(bits.words, bits.columns, count, sizes, stream))
 
 
 def _selection(indices: np.ndarray, tally: np.ndarray) -> Selection:
@@ -114,7 +122,7 @@ def _numbers(name: str, values: ArrayLike) -> np.ndarray:
     return array
 
 
-def _floats(array: np.ndarray) -> np.ndarray:
+def _floats(array: ArrayLike) -> np.ndarray:
     """A C-ordered float64 copy, with infinity for NaN."""
     return np.fmin(array, np.inf, dtype=np.float64, order="C")
 

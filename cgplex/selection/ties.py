@@ -58,6 +58,13 @@ def settle(ties: Ties, left: int, by_error: bool, stream: np.ndarray) -> int:
 def settle_groups(ties: Ties, groups: Groups, pool: np.ndarray, stream: np.ndarray) -> int:
     """Choose one member of the groups that the cases left."""
     tied, members = ties.tied, groups.members
+    begin, end = groups.start[pool[0]], groups.start[pool[0] + 1]
+    if len(pool) == 1 and len(ties.order) <= 1 and end - begin > 1:
+        # These are all of one size, and in a converged population they are most of it.
+        for position in range(len(ties.order)):  # Draw as `settle` does.
+            draw_next(stream, ties.order, position)
+        ties.tally[-1] += 1
+        return members[begin + below(stream, end - begin)]
     left = 0
     for group in pool:
         for at in range(np.uint64(groups.start[group]), np.uint64(groups.start[group + 1])):

@@ -95,6 +95,19 @@ def test_jobs_change_nothing_and_seeds_do():
     assert evolve("car", generations=4, population=60, seed=1).best != one.runs[0]
 
 
+def test_the_random_streams_are_those_of_the_documented_results():
+    last = evolve("mux6", population=100, generations=40).best.history[-1]
+    assert (last.by_error, last.by_tiebreak_1, last.at_random, last.invalid) == (0, 0, 99, 0)
+    assert last.mean_length == pytest.approx(70.8800)
+
+
+def test_infinities_of_both_signs_are_worst():
+    errors = {"a": [np.nan, -np.inf], "b": [1.0, 2.0], "c": [1e308, 1e308]}
+    problem = Problem(Grammar.parse("<e> ::= a | b | c"), errors.__getitem__)
+    run = evolve(problem, population=30, generations=1).best
+    assert (run.expression, run.train_error) == ("b", 1.5)
+
+
 @pytest.mark.parametrize("options", [{"epsilon": "semi_dynamic"}, {"selection": "tournament"}])
 def test_a_function_with_continuous_errors(options):
     x = np.linspace(-1, 1, 9)

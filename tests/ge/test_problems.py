@@ -41,7 +41,9 @@ def check_against_the_interpreter(problem, seed=0):
     grammar, rng = problem.grammar, np.random.default_rng(seed)
     population = map_genomes(grammar.table, pi_grow(grammar, 40, 7, stream_from(rng)), 90)
     scorer, _ = replace(problem, test_share=0).scorers(rng)
-    for index, wrong in enumerate(scorer(population, np.arange(40))):
+    errors = scorer(population, np.arange(40))
+    assert errors.row_means().tolist() == np.asarray(errors).mean(axis=1).tolist()
+    for index, wrong in enumerate(np.asarray(errors)):
         expression = grammar.individual(population, index).expression
         assert (wrong == (interpret(expression, problem.samples) != problem.samples.target)).all()
 
@@ -49,7 +51,8 @@ def check_against_the_interpreter(problem, seed=0):
 def errors_of(text, samples):
     problem = LogicProblem(Grammar.parse(text), samples)
     population = map_genomes(problem.grammar.table, genomes_of([np.zeros(9)]), 90)
-    return problem.scorers(np.random.default_rng(0))[0](population, np.arange(1))[0]
+    scorer, _ = problem.scorers(np.random.default_rng(0))
+    return np.asarray(scorer(population, np.arange(1)))[0]
 
 
 @pytest.mark.parametrize("name", ["mux11", "parity5", "car", "led", "mux6", "parity3"])

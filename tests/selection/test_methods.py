@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from cgplex.errors import CgplexError
-from cgplex.selection import EPSILONS, lexicase, tournament
-from cgplex.selection.bits import pack, transpose, unpack
+from cgplex.selection import lexicase, tournament
+from cgplex.selection.bits import BitMatrix, pack, transpose, unpack
 
 DRAWS = 40_000
 
 # The worked examples of La Cava, Helmuth, Spector and Moore.
 DISCRETE = [[2, 2, 4, 2], [1, 2, 4, 3], [2, 2, 3, 4], [0, 2, 5, 5], [0, 3, 5, 2]]
+EPSILONS = ("static", "semi_dynamic", "dynamic")
 CONTINUOUS = [
     [0.0, 1.1, 2.2, 3.0, 5.0],
     [0.1, 1.2, 2.0, 2.0, 6.0],
@@ -108,6 +109,15 @@ def test_bit_and_float_paths_agree_on_a_large_population():
     errors = rng().random((2000, 2048)) < np.linspace(0.02, 0.6, 2000)[:, None]
     fast, plain = (lexicase(e, 4000, rng()).indices for e in (errors, errors.astype(float)))
     assert np.quantile(fast, [0.25, 0.5]) == pytest.approx(np.quantile(plain, [0.25, 0.5]), abs=6)
+
+
+@pytest.mark.parametrize("epsilon", [None, *EPSILONS])
+def test_packed_errors_give_the_same_choices(epsilon):
+    errors = rng().random((90, 70)) < 0.3
+    packed, plain = (
+        lexicase(e, 50, rng(), epsilon=epsilon) for e in (BitMatrix.of(errors), errors)
+    )
+    assert packed.indices.tolist() == plain.indices.tolist()
 
 
 @given(arrays(bool, st.tuples(st.integers(1, 140), st.integers(1, 140))))
