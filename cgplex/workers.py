@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from numbers import Integral
 from typing import Any, Self, TypeVar
 
 from cgplex.errors import CgplexError
@@ -17,26 +18,35 @@ R = TypeVar("R")
 
 _CONNECT_SECONDS = 10
 _shared: tuple[Any, ...] = ()  # Set only inside worker processes.
+_opencv_threads: list[int] = []  # The setting that each open `one_opencv_thread` found.
+_opencv_lock = threading.Lock()
 
 
 def count_jobs(jobs: int | None) -> int:
     """`jobs`, or the cores that this process may use."""
-    if jobs is not None:
-        return jobs
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if jobs is None:
+        return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if not (isinstance(jobs, Integral) and jobs >= 1):
+        raise CgplexError(f"--jobs must be a whole number of at least 1, not {jobs!r}.")
+    return int(jobs)
 
 
 @contextmanager
 def one_opencv_thread() -> Iterator[None]:
-    """Keep OpenCV from starting threads of its own, and restore its setting afterwards."""
+    """Keep OpenCV from starting threads of its own, and restore its setting afterwards.
+
+    The setting is the process's, so of calls that overlap, the last to end restores it.
+    """
     import cv2
 
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
+    with _opencv_lock:
+        _opencv_threads.append(cv2.getNumThreads())
+        cv2.setNumThreads(1)
     try:
         yield
     finally:
-        cv2.setNumThreads(before)
+        with _opencv_lock:
+            cv2.setNumThreads(_opencv_threads.pop())
 
 
 class Workers:

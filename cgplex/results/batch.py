@@ -25,8 +25,9 @@ from cgplex.results.folder import open_folder, refuse, stamp
 from cgplex.results.inputs import RESULT_FOLDERS, find_inputs, identity
 from cgplex.results.ledger import Entry
 from cgplex.results.options import PredictOptions
-from cgplex.results.pool import Failure, Progress, check_jobs, for_each_file
+from cgplex.results.pool import Failure, Progress, for_each_file
 from cgplex.results.tables import TABLES
+from cgplex.workers import count_jobs
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def predict_files(
 ) -> Batch:
     options, root = take(PredictOptions, keywords), Path(output)
     refuse_unknown(keywords, PredictOptions)
-    check_jobs(jobs)
+    jobs = count_jobs(jobs)
     paths, notes = find_inputs(inputs)
     _check_apart(paths, root)
     settings = _settings(options)

@@ -1,9 +1,8 @@
 """Doing one piece of work for each of many files, on threads, processes or a cluster."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
-from numbers import Integral
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Any, NamedTuple, TypeVar
@@ -42,12 +41,6 @@ class Slot:
         return frames(model, path, self.tiling, self.alone)
 
 
-def check_jobs(jobs: int | None) -> int:
-    if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
-        raise CgplexError(f"--jobs must be a whole number of at least 1, not {jobs!r}.")
-    return count_jobs(jobs)
-
-
 def for_each_file(
     work: Callable[[Path, Slot], R],
     paths: Sequence[Path],
@@ -60,43 +53,38 @@ def for_each_file(
 
     On one machine, large images come last and one at a time, with all cores on their tiles.
     """
-    tiling = Tiling(check_jobs(jobs), scratch or Path(gettempdir()))
+    tiling = Tiling(count_jobs(jobs), scratch or Path(gettempdir()))
     report = progress or (lambda *_: None)
     report(0, len(paths))
-    with one_opencv_thread(), ExitStack() as pools:
-        for done, outcome in enumerate(_outcomes(work, paths, tiling, scheduler, pools), 1):
+    with one_opencv_thread(), closing(_outcomes(work, paths, tiling, scheduler)) as outcomes:
+        for done, outcome in enumerate(outcomes, 1):
             yield outcome
             report(done, len(paths))
 
 
 def _outcomes(
-    work: Callable[[Path, Slot], Any],
-    paths: Sequence[Path],
-    tiling: Tiling,
-    scheduler: str | None,
-    pools: ExitStack,
-) -> Iterator[tuple[Path, Any]]:
+    work: Callable[[Path, Slot], Any], paths: Sequence[Path], tiling: Tiling, scheduler: str | None
+) -> Generator[tuple[Path, Any]]:
     at_once = max(min(tiling.jobs, len(paths)), 1)
     threads_each = 1 if scheduler else tiling.jobs // at_once
     slot = Slot(replace(tiling, jobs=threads_each), alone=bool(scheduler) or at_once == 1)
     threads = len(paths) < FILES_WORTH_PROCESSES
-    workers = pools.enter_context(Workers(at_once, scheduler, shared=(work, slot), threads=threads))
     # A cluster's workers have another working directory.
     sent = (path.absolute() if scheduler else path for path in paths)
     postponed = []
-    for path, outcome in zip(paths, workers.map(_attempt, sent), strict=True):
-        if outcome is TooLargeToShare:
-            postponed.append(path)
-        else:
-            yield path, outcome._replace(path=path) if isinstance(outcome, Failure) else outcome
-    pools.close()
+    with Workers(at_once, scheduler, shared=(work, slot), threads=threads) as workers:
+        for path, outcome in zip(paths, workers.map(_attempt, sent), strict=True):
+            if outcome is TooLargeToShare:
+                postponed.append(path)
+            else:
+                yield path, outcome._replace(path=path) if isinstance(outcome, Failure) else outcome
     for path in postponed:
         yield path, _attempt(work, Slot(tiling, alone=True), path)
 
 
 def _attempt(work: Callable[[Path, Slot], Any], slot: Slot, path: Path) -> Any:
     try:
-        with one_opencv_thread():
+        with one_opencv_thread():  # Again, since this may be another process.
             return work(path, slot)
     except TooLargeToShare:
         return TooLargeToShare
