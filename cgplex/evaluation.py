@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from cgplex.dataset.model import IGNORE, Class, Sample
 from cgplex.errors import CgplexError
 from cgplex.metrics import mean_scores, score_image
 from cgplex.pipeline.graph import Pipeline
-from cgplex.pipeline.tiling import run_array
-from cgplex.workers import Workers, one_opencv_thread
+from cgplex.pipeline.tiling import Tiling, run_array
+from cgplex.workers import Workers, count_jobs, one_opencv_thread
 
 Scores = dict[str, float]
 Scorer = Callable[[np.ndarray, np.ndarray], Scores]
@@ -71,22 +72,29 @@ def evaluate(
     jobs: int | None,
     scorer: Scorer | None = None,
 ) -> list[Evaluation]:
-    """Run each pipeline plainly on each sample, which is read once."""
-    samples = list(samples)
+    """Run each pipeline plainly on each sample, which is read once.
+
+    Large samples take turns, so that memory does not grow with the cores, which work on tiles.
+    """
+    samples, cores = list(samples), count_jobs(jobs)
     score = scorer or partial(score_image, pipelines[0].task, classes=classes)
 
-    def score_sample(sample: Sample) -> list[Scores]:
+    def score_sample(tiling: Tiling, sample: Sample) -> list[Scores]:
         image, labels = sample.load()
         if (labels == IGNORE).all():  # Nothing is known about it, so it has no score.
             return []
         try:
-            return [score(labels, run_array(pipeline, image)) for pipeline in pipelines]
+            return [score(labels, run_array(pipeline, image, tiling)) for pipeline in pipelines]
         except CgplexError as error:
             raise CgplexError(f"{sample.name}: {error}") from error
 
-    with one_opencv_thread(), Workers(jobs, threads=True) as workers:
-        rows = zip(samples, workers.map(score_sample, samples), strict=True)
-        scored = [(sample.name, scores) for sample, scores in rows if scores]
+    rows: list[list[Scores]] = []
+    for are_large, alike in groupby(samples, lambda s: Tiling().is_large((s.height, s.width))):
+        group = list(alike)
+        at_once = 1 if are_large else min(cores, len(group))
+        with one_opencv_thread(), Workers(at_once, threads=True) as workers:
+            rows += workers.map(partial(score_sample, Tiling(cores // at_once)), group)
+    scored = [(sample.name, row) for sample, row in zip(samples, rows, strict=True) if row]
     if not scored:
         raise CgplexError(
             f"{samples[0].annotation}: every pixel is ignored, so nothing can be scored."

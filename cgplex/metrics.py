@@ -1,4 +1,4 @@
-"""Every reported score, from one histogram of pixels or one table of overlaps."""
+"""Every reported score, from counts of pixels or from one table of overlaps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -46,11 +46,16 @@ class Overlaps:
 
 
 def overlaps(truth: np.ndarray, found: np.ndarray) -> Overlaps:
-    """Tabulate two label images. A found object that lies mostly on IGNORE does not count."""
-    anything = (truth > 0) | (found > 0)
-    width = int(found.max()) + 1
-    codes = (truth[anything].astype(np.int64) - IGNORE) * width + found[anything]
-    codes, pixels = np.unique(codes, return_counts=True)
+    """Tabulate two label images. An unmatched object found mostly on IGNORE does not count."""
+    # Sorting runs of equal pixels, of which there are few, costs far less than sorting pixels.
+    begins = np.ones(truth.shape, bool)
+    np.not_equal(truth[:, 1:], truth[:, :-1], out=begins[:, 1:])
+    begins[:, 1:] |= found[:, 1:] != found[:, :-1]
+    starts = np.flatnonzero(begins)
+    true_runs, found_runs = truth.flat[starts].astype(np.int64), found.flat[starts]
+    width = int(found_runs.max()) + 1
+    codes, pair_of_run = np.unique((true_runs - IGNORE) * width + found_runs, return_inverse=True)
+    pixels = np.bincount(pair_of_run, np.diff(starts, append=truth.size))
     true_ids, found_ids = codes // width + IGNORE, codes % width
     counted = true_ids != IGNORE
     true_areas = np.bincount(true_ids[counted], pixels[counted], minlength=1)
@@ -58,10 +63,10 @@ def overlaps(truth: np.ndarray, found: np.ndarray) -> Overlaps:
     ignored = np.bincount(found_ids[~counted], pixels[~counted], minlength=width)
     pair = (true_ids > 0) & (found_ids > 0)
     union = true_areas[true_ids[pair]] + found_areas[found_ids[pair]] - pixels[pair]
-    counts = (found_areas > 0) & (found_areas >= ignored)
-    counts[found_ids[pair][2 * pixels[pair] > union]] = True
+    is_object = (found_areas > 0) & (found_areas >= ignored)
+    is_object[found_ids[pair][2 * pixels[pair] > union]] = True
     return Overlaps(
-        int(np.count_nonzero(true_areas[1:])), int(counts[1:].sum()), pixels[pair], union
+        int(np.count_nonzero(true_areas[1:])), int(is_object[1:].sum()), pixels[pair], union
     )
 
 
