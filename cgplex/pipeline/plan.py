@@ -10,7 +10,7 @@ from cgplex.errors import CgplexError
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.pipeline.planes import enlarge
 from cgplex.pipeline.rasters import Raster, spans
-from cgplex.pipeline.results import JOINS, grow_interiors, vote_foreground, vote_interiors
+from cgplex.pipeline.results import JOINS, grow_interiors, interior, vote, vote_foreground
 from cgplex.pipeline.scaling import Scaling, match_channels, ranges_for
 
 # No step can have these names.
@@ -47,12 +47,25 @@ def plan(pipeline: Pipeline, image: Raster) -> list[Node]:
     return [*nodes, Node(RESULT, pipeline.finish, (last,), reach)]
 
 
-def leading_to(nodes: Sequence[Node], wanted: Collection[str]) -> list[Node]:
-    """Only the nodes that the wanted values depend on."""
+def zones_of(labels: str) -> Node:
+    """0 outside the objects, 1 on their rims and 2 inside: a quarter of the labels' memory."""
+    return Node(f"{labels}:zones", lambda found: (found > 0) + interior(found), (labels,), 2)
+
+
+def schedule(nodes: Sequence[Node], wanted: Collection[str]) -> list[Node]:
+    """Once each, the nodes that the wanted values depend on.
+
+    A local node runs as early as it can, so that few planes wait during a whole-plane step.
+    """
     needed = set(wanted)
     for node in reversed(nodes):
-        needed.update(node.inputs if node.name in needed else ())
-    return [node for node in nodes if node.name in needed]
+        if node.name in needed:
+            needed.update(node.inputs)
+    kept = {node.name: node for node in nodes if node.name in needed}.values()
+    turn = {IMAGE: 0}
+    for at, node in enumerate(kept, 1):
+        turn[node.name] = at if node.reach is None else max(turn[name] for name in node.inputs)
+    return sorted(kept, key=lambda node: turn[node.name])
 
 
 def scaler(scaling: Scaling, image: Raster) -> Callable[[np.ndarray], np.ndarray]:
@@ -81,9 +94,11 @@ def _column(part: np.ndarray) -> np.ndarray:
 def _endpoint(step: Step, shrink: int, shape: tuple[int, ...]) -> Iterator[Node]:
     inputs = step.inputs
     if step.operator.name == "vote_objects":  # In parts, or all members' labels would be in memory.
+        yield from map(zones_of, inputs)
+        zones = tuple(zones_of(member).name for member in inputs)
         voted = f"{step.name}:foreground", f"{step.name}:interiors"
-        yield Node(voted[0], vote_foreground, inputs, 0)
-        yield Node(voted[1], vote_interiors, inputs, 2)
+        yield Node(voted[0], vote_foreground, zones, 0)
+        yield Node(voted[1], lambda *members: vote(*(each // 2 for each in members)), zones, 0)
         yield Node(step.name, grow_interiors, voted, None)
         return
     if shrink > 1 and step.operator.name not in JOINS:

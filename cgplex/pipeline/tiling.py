@@ -6,7 +6,7 @@ that needs the whole plane gets it, while the other planes wait in memory or on 
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +16,7 @@ import numpy as np
 from cgplex.channels import channels_last
 from cgplex.errors import CgplexError
 from cgplex.pipeline.graph import Pipeline
-from cgplex.pipeline.plan import IMAGE, RESULT, Node, leading_to, plan
+from cgplex.pipeline.plan import IMAGE, RESULT, Node, plan, schedule
 from cgplex.pipeline.rasters import DiskRaster, Raster, spans, widened
 from cgplex.workers import Workers
 
@@ -81,7 +81,7 @@ def run_nodes(
     nodes: Sequence[Node], image: Raster, wanted: Collection[str], tiling: Tiling
 ) -> Mapping[str, Raster]:
     """The wanted values of a plan, by name."""
-    nodes, size = leading_to(nodes, wanted), image.shape[:2]
+    nodes, size = schedule(nodes, wanted), image.shape[:2]
     if not tiling.divides(size):
         return _compute(nodes, {IMAGE: image[:]}, size, wanted)
     grids = {IMAGE: 1} | {node.name: node.grid for node in nodes}
@@ -133,26 +133,40 @@ class _Stretch:
     grids: Mapping[str, int]
     tiling: Tiling
 
-    @property
+    @cached_property
     def margin(self) -> int:
         return _round_up(_reach(self.nodes), max(self.grids.values()))
 
+    @property
+    def side(self) -> int:
+        return _round_up(self.tiling.side_px * self.nodes[0].finest, max(self.grids.values()))
+
     def run(self, stored: Mapping[str, Raster]) -> dict[str, Raster]:
-        height, width = self.size
-        side = _round_up(self.tiling.side_px * self.nodes[0].finest, max(self.grids.values()))
-        sources = _inputs(self.nodes) & stored.keys()
         made: dict[str, Any] = {}
-        for rows in spans(height, side):
-            around = widened(rows, self.margin, height)
-            bands = {name: stored[name][_on_grid(around, self.grids[name])] for name in sources}
-            tiles = list(self.tiling.map(partial(self._tile, bands, rows), spans(width, side)))
-            for name, first in tiles[0].items():
+        for rows in spans(self.size[0], self.side):
+            for name, band in self._bands(stored, rows).items():
                 grid = self.grids[name]
                 if name not in made:
-                    shape = *(-(-length // grid) for length in self.size), *first.shape[2:]
-                    made[name] = self.tiling.empty(shape, first.dtype)
-                made[name][_on_grid(rows, grid)] = np.hstack([tile[name] for tile in tiles])
+                    shape = _count_cells(self.size[0], grid), *band.shape[1:]
+                    made[name] = self.tiling.empty(shape, band.dtype)
+                made[name][_on_grid(rows, grid)] = band
         return made
+
+    def _bands(self, stored: Mapping[str, Raster], rows: slice) -> dict[str, np.ndarray]:
+        """These rows of each needed value. A tile is dropped as soon as it is in place."""
+        around, width = widened(rows, self.margin, self.size[0]), self.size[1]
+        sources = _inputs(self.nodes) & stored.keys()
+        given = {name: stored[name][_on_grid(around, self.grids[name])] for name in sources}
+        places, bands = spans(width, self.side), {}
+        tiles = self.tiling.map(partial(self._tile, given, rows), places)
+        for columns, tile in zip(places, tiles, strict=True):
+            for name, part in tile.items():
+                grid = self.grids[name]
+                if name not in bands:
+                    shape = len(part), _count_cells(width, grid), *part.shape[2:]
+                    bands[name] = np.empty(shape, part.dtype)
+                bands[name][:, _on_grid(columns, grid)] = part
+        return bands
 
     def _tile(
         self, bands: Mapping[str, np.ndarray], rows: slice, columns: slice
@@ -183,7 +197,7 @@ def _compute(
     live = dict(given)
     last_use = {name: node for node in nodes for name in node.inputs}
     for node in nodes:
-        window = tuple(_on_grid(slice(0, length), node.grid) for length in size)
+        window = tuple(slice(_count_cells(length, node.grid)) for length in size)
         live[node.name] = node.function(*(live[name] for name in node.inputs))[window]
         for name in set(node.inputs):
             if last_use[name] is node and name not in needed:
@@ -196,8 +210,13 @@ def _inputs(nodes: Iterable[Node]) -> set[str]:
 
 
 def _on_grid(span: slice, grid: int, origin: int = 0) -> slice:
-    return slice((span.start - origin) // grid, -((origin - span.stop) // grid))
+    """The shrunk pixels that cover a span, counted from `origin`."""
+    return slice((span.start - origin) // grid, _count_cells(span.stop - origin, grid))
+
+
+def _count_cells(length: int, grid: int) -> int:
+    return -(-length // grid)
 
 
 def _round_up(length: int, multiple: int) -> int:
-    return length + -length % multiple
+    return _count_cells(length, multiple) * multiple

@@ -13,9 +13,9 @@ from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.model import ImageLike, Model
 from cgplex.pipeline.graph import Pipeline, join
-from cgplex.pipeline.plan import Node, plan
+from cgplex.pipeline.plan import Node, plan, zones_of
 from cgplex.pipeline.rasters import Raster
-from cgplex.pipeline.results import agreement, interior
+from cgplex.pipeline.results import agreement
 from cgplex.pipeline.tiling import Tiling, run_nodes
 from cgplex.results.inputs import find_inputs
 from cgplex.results.pool import Failure, Progress, Slot, for_each_file
@@ -47,13 +47,14 @@ def is_ensemble(pipeline: Pipeline) -> bool:
 
 def ensemble_plan(ensemble: Pipeline, image: Raster) -> list[Node]:
     """A plan that also gives DISSENT, and CLAIMED where any member finds anything."""
-    members, nodes = ensemble.endpoints[-1].inputs, plan(ensemble, image)
-    after = max(at for at, node in enumerate(nodes) if node.name in members) + 1
-    nodes[after:after] = [
-        Node(DISSENT, partial(_dissent, ensemble.task), members, 2),
-        Node(CLAIMED, lambda *results: np.any([r > 0 for r in results], axis=0), members, 0),
+    answers = [_answer(ensemble.task, member) for member in ensemble.endpoints[-1].inputs]
+    names = tuple(answer.name for answer in answers)
+    return [
+        *plan(ensemble, image),
+        *answers,
+        Node(DISSENT, _dissent, names, 0),
+        Node(CLAIMED, lambda *planes: np.any(planes, axis=0), names, 0),
     ]
-    return nodes
 
 
 def disagreement(model: Model, image: ImageLike) -> np.ndarray:
@@ -103,19 +104,19 @@ def _committee(model: Model) -> Pipeline:
     return join([model.pipeline, *spread], "vote")
 
 
-def _dissent(task: str, *results: np.ndarray) -> np.ndarray:
-    """255 times the share of results that differ from the most common answer."""
-    answers = [_answer(task, result) for result in results]
-    most = np.maximum.reduce([agreement(answer, answers) for answer in answers])
-    shares = np.rint(np.linspace(255, 0, len(results) + 1)).astype(np.uint8)
-    return shares[most]
-
-
-def _answer(task: str, result: np.ndarray) -> np.ndarray:
-    """Labels cannot be compared, so for objects the answers are outside, rim and interior."""
+def _answer(task: str, member: str) -> Node:
+    """What is compared. Labels cannot be, so for objects it is outside, rim or interior."""
     if task == "instance":
-        return (result > 0) + interior(result)
-    return result if task == "multiclass" else result > 0
+        return zones_of(member)
+    as_answer = np.asarray if task == "multiclass" else lambda result: result > 0
+    return Node(f"{member}:answer", as_answer, (member,), 0)
+
+
+def _dissent(*answers: np.ndarray) -> np.ndarray:
+    """255 times the share of answers that differ from the most common one."""
+    most = np.maximum.reduce([agreement(answer, answers) for answer in answers])
+    shares = np.rint(np.linspace(255, 0, len(answers) + 1)).astype(np.uint8)
+    return shares.take(most)
 
 
 def _score(model: Model, committee: Pipeline, path: Path, slot: Slot) -> float:

@@ -158,3 +158,14 @@ def test_scratch_files_have_no_name_and_a_missing_folder_is_reported(tmp_path):
     assert not list(tmp_path.iterdir())
     with pytest.raises(CgplexError, match="gone: cannot hold"):
         DiskRaster((4, 3), np.dtype(np.int32), tmp_path / "gone")
+
+
+def test_an_ensembles_labels_are_not_all_in_memory_at_once():
+    blank, image = first_channel(Scaling(1, {"uint8": ((0, 255),)})), picture(4, (600, 600))
+    ends = [Step("result", ENDPOINTS["components"], ("first",), {"level": n}) for n in range(8)]
+    parts = [replace(blank, task="instance", endpoints=(end,)) for end in ends]
+    tracemalloc.start()
+    run_array(join(parts, "vote_objects"), image, Tiling(side_px=64))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * len(parts) * image.size / 1.5
