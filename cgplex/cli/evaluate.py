@@ -1,6 +1,7 @@
 """`cgplex evaluate`."""
 
 import json
+from dataclasses import fields
 from typing import Any
 
 import click
@@ -17,7 +18,7 @@ from cgplex.cli.flags import (
 )
 from cgplex.dataset.options import ReadOptions
 
-_READING = [name for name in ReadOptions.__dataclass_fields__ if name != "task"]
+_READING = [field.name for field in fields(ReadOptions) if field.name != "task"]
 
 
 @click.command("evaluate")
@@ -30,15 +31,16 @@ _READING = [name for name in ReadOptions.__dataclass_fields__ if name != "task"]
 @json_flag
 def command(model: str, folder: str | None, nodes: int | None, as_json: bool, **flags: Any) -> None:
     """Score a model on annotated images: the test split, if there is one."""
-    from cgplex.dataset.names import printable
+    from cgplex.dataset.names import counted, printable
 
     if not (folder or flags["images"]):
         raise click.UsageError("Give a FOLDER, or --images and --masks.")
     result = open_model(model, nodes).evaluate(folder, **given(flags))
     for note in result.notes:
         say(note)
-    which = "annotated images" if result.split == "all" else f"images of the {result.split} split"
-    say(f"Scored the {len(result.names)} {which} with a pipeline of {result.nodes} nodes.")
+    images, size = counted(len(result.names), "annotated image"), counted(result.nodes, "node")
+    split = "" if result.split == "all" else f" of the {result.split} split"
+    say(f"Scored {images}{split} with a pipeline of {size}.")
     if as_json:
         click.echo(json.dumps(result.to_dict()))
         return

@@ -54,7 +54,7 @@ def command(
     for note in batch.notes:
         say(note)
     if batch.predicted or batch.skipped:
-        skipped = f", and skipped {len(batch.skipped):,} already done" * bool(batch.skipped)
+        skipped = f", and skipped {len(batch.skipped):,} already done" if batch.skipped else ""
         written = "Masks" if flags["masks_only"] else "Masks, overlays, images.csv and objects.csv"
         say(f"Predicted {counted(len(batch.predicted), 'image')}{skipped}.")
         say(f"{written} are in {output}.")

@@ -1,32 +1,26 @@
 """Predicting many files into one folder."""
 
-import hashlib
-import inspect
-import json
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from cgplex import __version__
 from cgplex.dataset.names import counted, some
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.model import Model
-from cgplex.operators import Operator
 from cgplex.options import refuse_unknown, take
-from cgplex.pipeline.storage import graph_entry
 from cgplex.results.drafts import Drafter, destinations
-from cgplex.results.folder import open_folder, refuse, stamp
-from cgplex.results.inputs import RESULT_FOLDERS, find_inputs, identity
+from cgplex.results.fingerprints import identity, model_fingerprint, stamp
+from cgplex.results.folder import open_folder, refuse_foreign
+from cgplex.results.inputs import find_inputs
+from cgplex.results.layout import RESULT_FOLDERS, TABLES
 from cgplex.results.ledger import Entry
 from cgplex.results.options import PredictOptions
 from cgplex.results.pool import Failure, Progress, for_each_file
-from cgplex.results.tables import TABLES
 from cgplex.workers import count_jobs
 
 
@@ -51,6 +45,7 @@ def predict_files(
     progress: Progress | None = None,
     **keywords: Any,
 ) -> Batch:
+    """Workers write drafts, and this process moves each image's into place as they come."""
     options, root = take(PredictOptions, keywords), Path(output)
     refuse_unknown(keywords, PredictOptions)
     jobs = count_jobs(jobs)
@@ -58,14 +53,14 @@ def predict_files(
     _check_apart(paths, root)
     settings = _settings(options)
     with open_folder(root, options.overwrite) as folder:
-        folder.give_to(_fingerprint(model), options.overwrite)
-        names = dict(zip(paths, folder.name(paths), strict=True))
+        folder.give_to(model_fingerprint(model), options.overwrite)
+        names = dict(zip(paths, folder.names_for(paths), strict=True))
         done = {p for p in paths if options.resume and folder.is_done(names[p], p, settings)}
         # Stamped before they are read, so that a file which changes meanwhile is not done.
         stamps = {path: stamp(path) for path in paths if path not in done}
         if not options.overwrite:
             files = (file for path in stamps for file in destinations(model, options, names[path]))
-            refuse(folder.foreign([*files, *(() if options.masks_only else TABLES)]))
+            refuse_foreign(folder.foreign([*files, *(() if options.masks_only else TABLES)]))
 
         by_path = {os.fspath(path.absolute()): names[path] for path in stamps}
         work = Drafter(model, options, folder.drafts, by_path)
@@ -93,30 +88,6 @@ def _check_apart(paths: Sequence[Path], root: Path) -> None:
             raise CgplexError(f"{path}: lies where the results go. Choose another folder with -o.")
 
 
-def _fingerprint(model: Model) -> str:
-    """A hash of all that decides the results, and of nothing else in the model."""
-    pipeline, scaling, reading = model.pipeline, model.pipeline.scaling, model.reading
-    operators = [step.operator for step in (*pipeline.steps, *pipeline.endpoints)]
-    facts = [
-        *(model.task, graph_entry(pipeline), pipeline.shrink, pipeline.values),
-        {dtype: np.array(ranges, float).tolist() for dtype, ranges in scaling.ranges.items()},
-        [asdict(each) for each in model.classes],
-        *(reading.channels, reading.project, reading.axes),
-        [_code(operator) for operator in operators if not operator.built_in],
-    ]
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
-
-
-def _code(operator: Operator) -> str:
-    """A user's operator may change under one name."""
-    try:
-        return inspect.getsource(operator.function)
-    except OSError:
-        code = inspect.unwrap(operator.function).__code__
-        constants = [value for value in code.co_consts if not inspect.iscode(value)]
-        return repr((code.co_code, code.co_names, constants))
-
-
 def _settings(options: PredictOptions) -> dict[str, str]:
     """The kinds of result that are asked for, each with whatever else it depends on."""
     settings = {"masks": __version__}
@@ -128,4 +99,4 @@ def _settings(options: PredictOptions) -> dict[str, str]:
 def _renamed(names: dict[Path, str]) -> tuple[str, ...]:
     renamed = [f"{path} is {name}" for path, name in names.items() if name != path.stem]
     note = f"Numbered {counted(len(renamed), 'name')} that another image has: {some(renamed, 3)}."
-    return (note,) * bool(renamed)
+    return (note,) if renamed else ()

@@ -13,10 +13,11 @@ from pathlib import Path
 from cgplex.dataset.names import some
 from cgplex.errors import CgplexError
 from cgplex.files import atomic
-from cgplex.results.drafts import Draft, digest
-from cgplex.results.inputs import RECORDS, RESULT_FOLDERS, identity
+from cgplex.results.drafts import Draft
+from cgplex.results.fingerprints import digest, identity, stamp
+from cgplex.results.layout import RECORDS, RESULT_FOLDERS, TABLES
 from cgplex.results.ledger import Entry, Ledger
-from cgplex.results.tables import TABLES, write_joined
+from cgplex.results.tables import write_joined
 
 
 class Folder:
@@ -34,10 +35,10 @@ class Folder:
             return
         results = [path for path in self._ledger.written() if (self._root / path).exists()]
         if not (overwrite or results):
-            refuse(_occupants(self._root))
+            refuse_foreign(_occupants(self._root))
         elif not (overwrite or is_same):
             edited = self.foreign(results)
-            warning = f" It may also replace {some(edited, 3)}, changed since." * bool(edited)
+            warning = f" It may also replace {some(edited, 3)}, changed since." if edited else ""
             raise CgplexError(
                 f"{self._root}: holds another model's results. Choose another folder with -o, or "
                 f"pass --overwrite to remove them all.{warning}"
@@ -54,7 +55,7 @@ class Folder:
             if os.path.lexists(self._root / path) and not self._is_own(path)
         ]
 
-    def name(self, sources: Sequence[Path]) -> list[str]:
+    def names_for(self, sources: Sequence[Path]) -> list[str]:
         """A name for each image's results: the one it has here, its stem, or stem-2 and so on."""
         names = self._earlier_names(sources)
         taken = set(map(_folded, self._entries))
@@ -81,23 +82,24 @@ class Folder:
 
     def publish(self, entry: Entry, draft: Draft) -> None:
         """Move an image's results into place. Killed at any point, it is merely not done."""
-        tables = [draft.folder / table for table in TABLES if (draft.folder / table).exists()]
         old = self._entries.get(entry.name)
-        still_true = old is not None and old.digest == entry.digest
-        if old and still_true:
+        same_image = old is not None and old.digest == entry.digest
+        if old and same_image:  # Kinds of result that this call did not ask for still hold.
             kept = [p for p in old.files if p not in entry.files and (self._root / p).exists()]
             intact = old.settings if {*kept, *entry.files} >= {*old.files} else {}
             entry = replace(entry, files=entry.files + kept, settings=intact | entry.settings)
         elif old:
             self._remove(old.files)
-        self._ledger.vouch({path: digest for path, (_, digest) in draft.files.items()})
-        self._ledger.put(replace(entry, settings={}), None if still_true and not tables else tables)
-        for path, (file, _) in draft.files.items():
+        self._ledger.vouch(draft.digests)
+        tables = None if same_image and not draft.tables else draft.tables
+        self._ledger.put(replace(entry, settings={}), tables)  # Not done until its files are there.
+        for path, file in draft.files.items():
             (self._root / path).parent.mkdir(exist_ok=True)
-            _move(draft.folder / file, self._root / path)
+            _move(file, self._root / path)
         self._ledger.put(entry)
         self._entries[entry.name] = entry
-        shutil.rmtree(draft.folder)
+        for file in draft.tables.values():
+            file.unlink()
 
     def write_tables(self, keep_edited: bool) -> None:
         """Write the rows of every image that has results here, from this call or an earlier one."""
@@ -142,7 +144,7 @@ def open_folder(root: Path, overwrite: bool) -> Iterator[Folder]:
         if root.exists() and not root.is_dir():
             raise CgplexError(f"{root}: is a file. Give -o a folder for the results.")
         if not (overwrite or records.is_dir()):
-            refuse(_occupants(root))  # Before anything is left in a folder of the user's own.
+            refuse_foreign(_occupants(root))  # Before anything is left in a user's own folder.
         records.mkdir(parents=True, exist_ok=True)
         with closing(Ledger(records / "ledger.sqlite")) as ledger:
             folder = Folder(root, ledger)
@@ -163,20 +165,12 @@ def open_folder(root: Path, overwrite: bool) -> Iterator[Folder]:
         raise CgplexError(f"{records}: cannot be used: {error}. Choose another -o.") from error
 
 
-def refuse(foreign: Sequence[Path]) -> None:
+def refuse_foreign(foreign: Sequence[Path]) -> None:
     if foreign:
         raise CgplexError(
             f"{some(foreign, 3)}: not written by cgplex predict, or changed since. Choose another "
             "folder with -o, or pass --overwrite to replace whatever is in the way."
         )
-
-
-def stamp(source: Path) -> str:
-    try:
-        facts = source.stat()
-    except OSError:
-        return ""  # Reading it will fail, and say why.
-    return f"{facts.st_size} {facts.st_mtime_ns}"
 
 
 def _occupants(root: Path) -> list[Path]:
@@ -191,6 +185,7 @@ def _move(draft: Path, path: Path) -> None:
     else:  # The folder is a link to another disk.
         with atomic(path) as copy:
             shutil.copyfile(draft, copy)
+        draft.unlink()
 
 
 def _folded(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cgplex.results.objects import Runs, counting, group_starts
+from cgplex.results.objects import Runs, group_starts, joined_ranges
 
 
 def convex_areas(runs: Runs) -> np.ndarray:
@@ -26,7 +26,7 @@ def _first_columns(owner: np.ndarray, row: np.ndarray, column: np.ndarray) -> np
         (2 * column[:, None] + (0, -1, 0)).ravel(),
     )
     rows_above = (y + 1) // 2
-    edge, rows = counting(rows_above[:-1], np.diff(rows_above) * (owner[1:] == owner[:-1]))
+    edge, rows = joined_ranges(rows_above[:-1], np.diff(rows_above) * (owner[1:] == owner[:-1]))
     down, across = np.diff(y)[edge], np.diff(x)[edge]
     columns = -(-(x[edge] * down + (2 * rows - y[edge]) * across) // (2 * down))
     return np.bincount(owner[edge], columns)

@@ -8,15 +8,8 @@ from pathlib import Path
 from cgplex.dataset.names import counted, find_images, is_image, some, walk
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
-
-RECORDS = ".cgplex"
-"""The hidden folder by which an output folder knows its own files."""
-RESULT_FOLDERS = MASKS, OVERLAYS, OUTLINES, DISAGREEMENT = (
-    "masks",
-    "overlays",
-    "outlines",
-    "disagreement",
-)
+from cgplex.results.fingerprints import identity
+from cgplex.results.layout import RECORDS, RESULT_FOLDERS
 
 
 def find_inputs(inputs: PathLike | Iterable[PathLike]) -> tuple[list[Path], tuple[str, ...]]:
@@ -42,12 +35,7 @@ def find_inputs(inputs: PathLike | Iterable[PathLike]) -> tuple[list[Path], tupl
         f"Left out {counted(len(annotations), 'file')} named as annotations: "
         f"{some(annotations, 1)}. To predict such a file, name it."
     )
-    return list(unique.values()), (note,) * bool(annotations)
-
-
-def identity(path: Path) -> str:
-    """The same however the file's folder is reached. Links to one file are different images."""
-    return str(path.parent.resolve() / path.name)
+    return list(unique.values()), (note,) if annotations else ()
 
 
 def _in_folder(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -61,9 +49,11 @@ def _in_folder(folder: Path) -> tuple[list[Path], list[Path]]:
     files = [path for path in walk(folder) if is_image(path) and not holds_results(path.parent)]
     known = set(find_images(folder))
     images = [path for path in files if path in known]
-    if not images:
-        besides = ", only annotations or results. To predict a file anyway, name it"
+    if not images and (files or holds_results(folder)):
         raise CgplexError(
-            f"{folder}: holds no images{besides * bool(files or holds_results(folder))}."
+            f"{folder}: holds no images, only annotations or results. To predict a file anyway, "
+            "name it."
         )
+    if not images:
+        raise CgplexError(f"{folder}: holds no images.")
     return images, [path for path in files if path not in known]

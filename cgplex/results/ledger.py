@@ -6,7 +6,7 @@ It is a SQLite file: a killed process leaves it whole, and its lock keeps a seco
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -67,14 +67,14 @@ class Ledger:
         rows = self._db.execute("SELECT entry FROM images")
         return [Entry(**json.loads(entry)) for (entry,) in rows]
 
-    def put(self, entry: Entry, tables: Iterable[Path] | None = None) -> None:
+    def put(self, entry: Entry, tables: Mapping[str, Path] | None = None) -> None:
         """Record an image. With `tables`, their rows take the place of all that it had."""
         name = os.fsencode(entry.name)
         with self._db:
             self._db.execute("REPLACE INTO images VALUES (?, ?)", [name, json.dumps(asdict(entry))])
             if tables is not None:
                 self._db.execute("DELETE FROM pieces WHERE name = ?", [name])
-                rows = ((name, path.name, *piece) for path in tables for piece in _pieces(path))
+                rows = ((name, t, *piece) for t, file in tables.items() for piece in _pieces(file))
                 self._db.executemany("INSERT INTO pieces VALUES (?, ?, ?, ?, ?)", rows)
 
     def vouch(self, digests: Mapping[str, str]) -> None:

@@ -35,16 +35,15 @@ class MaskStack:
         for rows in self._tiling.bands(plane.shape):
             self._rows[index * height + rows.start : index * height + rows.stop] = plane[rows]
 
-    def write(self, folder: Path, name: str, pixel: PixelSize | None) -> Path:
+    def write(self, path: Path, pixel: PixelSize | None) -> str:
+        """Write the file, and return the suffix that its format calls for."""
         dtype, header = self._stored_dtype(), self._header
         fits = dtype.itemsize <= 2 and max(header.height, header.width) <= _MAX_PNG_SIDE_PX
         if fits and not header.stack_shape:
-            path = folder / f"{name}.png"
             path.write_bytes(cv2.imencode(".png", next(self._planes(dtype)))[1].data)
-        else:
-            path = folder / f"{name}.tif"
-            self._write_tiff(path, dtype, pixel)
-        return path
+            return ".png"
+        self._write_tiff(path, dtype, pixel)
+        return ".tif"
 
     def _stored_dtype(self) -> np.dtype:
         """Labels take 16 bits, or 32 if they must."""

@@ -11,9 +11,7 @@ from cgplex.pipeline.tiling import Tiling
 from cgplex.results.hulls import convex_areas
 from cgplex.results.objects import Objects, Runs, group_starts
 from cgplex.results.options import PixelSize
-
-Table = dict[str, np.ndarray]
-"""Columns of one length, by name."""
+from cgplex.results.tables import Table
 
 _NEIGHBOURS = ((0, -1), (0, 1), (-1, 0), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1))
 _DIAGONAL_SHARE = {

@@ -94,7 +94,7 @@ def group_starts(*keys: np.ndarray) -> np.ndarray:
     return np.flatnonzero(begins)
 
 
-def counting(firsts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def joined_ranges(firsts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """All of `range(first, first + count)` in a row, after the position that each came from."""
     source = np.repeat(np.arange(len(counts)), counts)
     return source, np.arange(len(source)) + (firsts - counts.cumsum() + counts)[source]
@@ -119,7 +119,7 @@ def _touching(runs: Runs, diagonal: bool) -> np.ndarray:
     for some in spans(len(runs), _BATCH_RUNS):
         first = stops.searchsorted(starts[some] + (next_row - diagonal), side="right")
         last = starts.searchsorted(stops[some] + (next_row + diagonal))
-        upper, lower = counting(first, last - first)
+        upper, lower = joined_ranges(first, last - first)
         same = runs.owner[some][upper] == runs.owner[lower]
         pairs.append(np.array([upper[same] + some.start, lower[same]], np.int32))
     return np.concatenate(pairs, axis=1)

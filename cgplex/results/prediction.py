@@ -11,10 +11,11 @@ from cgplex.model import ImageLike, Model
 from cgplex.pipeline.plan import RESULT, plan
 from cgplex.pipeline.rasters import Raster
 from cgplex.pipeline.tiling import Tiling, run_nodes
-from cgplex.results.measure import Table, measure, with_unit
+from cgplex.results.measure import measure, with_unit
 from cgplex.results.objects import Objects, find_objects
 from cgplex.results.options import PixelSize, as_pixel_size
 from cgplex.results.reading import Frame, frames
+from cgplex.results.tables import Table, repeated
 
 
 @dataclass(frozen=True)
@@ -60,26 +61,12 @@ class Prediction:
         return {"class_value": values, "class_name": names}
 
 
-def repeated(cells: dict[str, Any], count: int) -> Table:
-    """Columns that hold one value each."""
-    return {
-        name: np.broadcast_to(np.array(cell, object if isinstance(cell, str) else None), count)
-        for name, cell in cells.items()
-    }
-
-
-def pixel_size_of(frame: Frame, given: PixelSize | None) -> PixelSize | None:
-    """The size that the user gave, or else the file's own."""
-    size, unit = frame.header.pixel_size, frame.header.unit
-    return given or (PixelSize(size[1], size[0], unit) if size and unit else None)
-
-
 def measure_image(model: Model, image: ImageLike, pixel_size: Any) -> Table:
     given, tiling, tables = as_pixel_size(pixel_size), Tiling(), []
     with closing(frames(model, image, tiling)) as planes:
         for frame in planes:
             nodes = plan(model.pipeline, frame.image)
             mask = run_nodes(nodes, frame.image, [RESULT], tiling)[RESULT]
-            prediction = Prediction(model, frame, mask, pixel_size_of(frame, given), tiling)
+            prediction = Prediction(model, frame, mask, given or frame.pixel_size, tiling)
             tables.append(prediction.object_rows())
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}

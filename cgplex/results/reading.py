@@ -13,6 +13,7 @@ from cgplex.errors import CgplexError
 from cgplex.model import ImageLike, Model
 from cgplex.pipeline.rasters import Channels, Raster
 from cgplex.pipeline.tiling import Tiling
+from cgplex.results.options import PixelSize
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,12 @@ class Frame:
             place[axis.lower()] = place.get(axis.lower(), 0) * length + int(at)
         return place
 
+    @property
+    def pixel_size(self) -> PixelSize | None:
+        """The file's own, if it is calibrated."""
+        size, unit = self.header.pixel_size, self.header.unit
+        return PixelSize(size[1], size[0], unit) if size and unit else None
+
 
 class TooLargeToShare(Exception):
     """This image should have the machine's memory and cores to itself."""
@@ -48,12 +55,16 @@ def frames(model: Model, image: ImageLike, tiling: Tiling, alone: bool = True) -
         header = source.header
         if reading.project:
             header = replace(header, stack_shape=(), stack_axes="")
-        if alone or not tiling.is_large((header.height, header.width)):
-            for index in range(header.planes):
-                raw = _read(model, given, source, index, tiling)
-                yield Frame(header, index, raw, _models_channels(model, given, raw))
-            return
-    raise TooLargeToShare
+        must_wait = not alone and tiling.is_large((header.height, header.width))
+        for index in range(0 if must_wait else header.planes):
+            raw = _read(model, given, source, index, tiling)
+            frame = Frame(header, index, raw, _models_channels(model, given, raw))
+            if index < header.planes - 1:
+                yield frame
+    if must_wait:
+        raise TooLargeToShare  # Out here, or it would be reported as damage to the file.
+    del source  # With it goes the decoder's own copy of the pixels, before the work on them.
+    yield frame
 
 
 def _read(model: Model, given: Path | Array, source: Source, index: int, tiling: Tiling) -> Raster:

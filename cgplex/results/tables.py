@@ -5,17 +5,26 @@ import io
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cgplex.dataset.names import printable
 from cgplex.files import as_cell
 from cgplex.pipeline.rasters import spans
-from cgplex.results.measure import Table
 
-TABLES = IMAGES, OBJECTS = "images.csv", "objects.csv"
+Table = dict[str, np.ndarray]
+"""Columns of one length, by name."""
 
 _FORMATS = {"O": "%s", "i": "%d", "u": "%d", "f": "%.8g"}
+
+
+def repeated(cells: dict[str, Any], count: int) -> Table:
+    """Columns that hold one value each."""
+    return {
+        name: np.broadcast_to(np.array(cell, object if isinstance(cell, str) else None), count)
+        for name, cell in cells.items()
+    }
 
 
 def append_rows(path: Path, table: Table) -> None:
