@@ -86,7 +86,7 @@ def render(diagrams: Sequence[Diagram], file_format: str) -> bytes:
         return _standalone(content.decode(), files).encode() if file_format == "svg" else content
 
 
-def columns(cards: Sequence[Card]) -> dict[str, int]:
+def _columns(cards: Sequence[Card]) -> dict[str, int]:
     """Each card's column: as far right as the cards that use it allow, for short arrows."""
     column: dict[str, int] = {}
     for card in cards:
@@ -101,10 +101,9 @@ def columns(cards: Sequence[Card]) -> dict[str, int]:
 
 def _graph(diagrams: Sequence[Diagram], files: Mapping[str, Path], fold: bool) -> pygraphviz.AGraph:
     graph = pygraphviz.AGraph(name="pipeline", directed=True, strict=False)
-    graph.graph_attr.update(rankdir="LR", ranksep=0.27, nodesep=0.16, pad=0.08, fontname=FONT)
-    if any(card.kind == "inactive" for diagram in diagrams for card in diagram.cards):
-        graph.graph_attr.update(ranksep=0.6)  # A whole genome has many crossing arrows.
-    graph.graph_attr.update(margin=0)
+    graph.graph_attr.update(rankdir="LR", nodesep=0.16, pad=0.08, margin=0, fontname=FONT)
+    is_genome = any(card.kind == "inactive" for diagram in diagrams for card in diagram.cards)
+    graph.graph_attr.update(ranksep=0.6 if is_genome else 0.27)  # It has many crossing arrows.
     graph.node_attr.update(shape="box", style="filled,rounded", fontname=FONT, fontsize=11)
     graph.node_attr.update(margin="0.075,0.06", penwidth=0.9, width=0, height=0)
     graph.edge_attr.update(color=_SOFT_INK, arrowsize=0.65)
@@ -126,7 +125,7 @@ def _prefixed(diagrams: Sequence[Diagram]) -> Iterator[tuple[str, Diagram]]:
 
 def _rows(diagram: Diagram, fold: bool) -> list[range]:
     """The columns in each row, spread evenly. The first has one more, where the rest have tags."""
-    last = max(columns(diagram.cards).values())
+    last = max(_columns(diagram.cards).values())
     rows = math.ceil(last / (diagram.most_columns - 1)) if fold else 1
     breaks = [0, *(1 + math.ceil(last * row / rows) for row in range(1, rows + 1))]
     return [range(start, stop) for start, stop in pairwise(breaks)]
@@ -143,7 +142,7 @@ class _Row:
     files: Mapping[str, Path]
 
     def add(self) -> None:
-        cards, column = self.diagram.cards, columns(self.diagram.cards)
+        cards, column = self.diagram.cards, _columns(self.diagram.cards)
         caption = _text(self.diagram.caption, _SOFT_INK, 11) if self.span.start == 0 else ""
         cluster = self.graph.add_subgraph(name=f"cluster {self._id('')}", peripheries=0, margin=5)
         cluster.graph_attr.update(label=f"<{caption}>" if caption else "", labeljust="l")

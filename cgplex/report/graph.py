@@ -12,8 +12,9 @@ from cgplex.files import PathLike
 from cgplex.model import ImageLike, Model
 from cgplex.pipeline.graph import Step
 from cgplex.pipeline.planes import Input
+from cgplex.pipeline.results import as_mask
 from cgplex.report import pictures
-from cgplex.report.diagram import PICTURE_PT, Card, Diagram, format_of, render, write
+from cgplex.report.diagram import PICTURE_PT, Card, Diagram, Kind, format_of, render, write
 
 _PICTURE_PX = 2 * PICTURE_PT
 _LINE_LETTERS = 22
@@ -21,22 +22,27 @@ _LINE_LETTERS = 22
 
 def draw(model: Model, path: PathLike, image: ImageLike | None = None) -> None:
     """Write the graph as .svg, .png, .pdf or .dot. All but the last can show the image."""
-    format_of(path)
-    write([diagram(model, image)], path)
+    write([_diagram(model, None if format_of(path) == "dot" else image)], path)
 
 
 def to_svg(model: Model, image: ImageLike | None = None) -> str:
     """The graph as an `<svg>` element."""
-    return render([diagram(model, image)], "svg").decode()
+    return render([_diagram(model, image)], "svg").decode()
 
 
-def diagram(model: Model, image: ImageLike | None = None) -> Diagram:
+def to_html(model: Model) -> str:
+    """The graph for a notebook, which would let a plain SVG run past the edge of the cell."""
+    uri = pictures.data_uri(to_svg(model).encode(), "svg+xml")
+    return f'<img src="{uri}" alt="The graph of the pipeline" style="max-width: 100%">'
+
+
+def _diagram(model: Model, image: ImageLike | None = None) -> Diagram:
     pipeline = model.pipeline
     shown = {} if image is None else _thumbnails(model, image)
     cards = [_input_card(plane, shown.get(plane.name)) for plane in pipeline.inputs]
     for step in (*pipeline.steps, *pipeline.endpoints):
         lines = [*_input_lines(model, step), *parameter_lines(step.parameters)]
-        kind: Any = "endpoint" if step.operator.is_endpoint else "node"
+        kind: Kind = "endpoint" if step.operator.is_endpoint else "node"
         picture = shown.get(step.name)
         cards.append(Card(step.name, kind, step.operator.name, lines, step.inputs, picture))
     note = f"Inputs and nodes work at 1/{pipeline.shrink} of the image's size."
@@ -83,7 +89,7 @@ def _thumbnails(model: Model, image: ImageLike) -> dict[str, np.ndarray]:
         raise
     shown, results = {}, {step.name for step in pipeline.endpoints}
     for name, value in pipeline.walk(scaled):
-        plane = (value > 0) * np.uint8(255) if name in results else value
+        plane = as_mask(value) if name in results else value
         shown[name] = pictures.stretched(pictures.fitted(plane, _PICTURE_PX))
     labels = pictures.found_labels(model, pipeline.finish(value), _PICTURE_PX)
     return shown | {name: pictures.outlined(pictures.as_rgb(scaled, _PICTURE_PX), labels)}

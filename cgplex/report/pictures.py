@@ -19,6 +19,10 @@ _OUTLINES = np.array([YELLOW, SKY, RED, GREEN, PURPLE, ORANGE], np.uint8)
 def fitted(image: np.ndarray, side_px: int) -> np.ndarray:
     """Resized so that the longer side has this length."""
     height, width = _fitted_shape(image, side_px)
+    # OpenCV averages blocks of 2 by 2 many times faster than others. Halving an odd side shifts
+    # the picture a little, so it stops well above the final size.
+    while image.shape[0] >= 16 * height and image.shape[1] >= 16 * width:
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     way = cv2.INTER_AREA if side_px < max(image.shape[:2]) else cv2.INTER_NEAREST_EXACT
     return cv2.resize(image, (width, height), interpolation=way)
 
@@ -52,6 +56,12 @@ def found_labels(model: Model, result: np.ndarray, side_px: int) -> np.ndarray:
     for position, value in enumerate([c.value for c in model.classes] or model.pipeline.values[1:]):
         labels[small == value] = position + 1
     return labels
+
+
+def edges(labels: np.ndarray) -> np.ndarray:
+    """The labelled pixels that lie beside another value."""
+    values, cross = labels.astype(np.float32), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    return (labels > 0) & (cv2.morphologyEx(values, cv2.MORPH_GRADIENT, cross) > 0)
 
 
 def outlined(rgb: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -92,14 +102,9 @@ def encode(picture: np.ndarray, suffix: str, quality: int = 88) -> bytes:
     return cv2.imencode(suffix, picture, jpeg if suffix == ".jpg" else [])[1].tobytes()
 
 
-def data_uri(jpeg: bytes) -> str:
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+def data_uri(content: bytes, kind: str = "jpeg") -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def _fitted_shape(image: np.ndarray, side_px: int) -> list[int]:
     return [max(round(side * side_px / max(image.shape[:2])), 1) for side in image.shape[:2]]
-
-
-def edges(labels: np.ndarray) -> np.ndarray:
-    values, cross = labels.astype(np.float32), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-    return (labels > 0) & (cv2.morphologyEx(values, cv2.MORPH_GRADIENT, cross) > 0)

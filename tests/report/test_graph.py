@@ -10,6 +10,7 @@ from collections import Counter
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import cv2
 import numpy as np
 import pygraphviz
 import pytest
@@ -22,7 +23,8 @@ from report.builders import BUILT_IN, blobs, chain, random_pipeline
 
 from cgplex.cli import main
 from cgplex.model import Model, Row
-from cgplex.report.graph import to_svg
+from cgplex.report.graph import to_html, to_svg
+from cgplex.report.pictures import fitted
 
 SVG = "{http://www.w3.org/2000/svg}"
 RNGS = st.integers(0, 2**32).map(np.random.default_rng)
@@ -81,6 +83,24 @@ def test_thumbnails_show_the_input_and_the_outline():
     rows, columns = np.nonzero(np.ptp(last, axis=2) > 100)
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == (40, 119, 70, 159)
     assert np.ptp(last[60:100, 90:140], axis=2).max() < 10
+
+
+@pytest.mark.parametrize("shape", [(1001, 1503), (1600, 900, 3), (3, 4001), (40, 4000)])
+def test_a_large_plane_is_averaged_as_in_one_step(shape):
+    image = blobs(np.random.default_rng(0), shape)
+    image[: shape[0] // 2, : shape[1] // 3] //= 4
+    small = fitted(image, 48)
+    assert max(small.shape) == 48
+    plain = cv2.resize(image, small.shape[1::-1], interpolation=cv2.INTER_AREA)
+    assert cv2.absdiff(small, plain).mean() < 1
+
+
+def test_a_notebook_gets_the_whole_graph_within_its_cell():
+    model = Model(random_pipeline(np.random.default_rng(0), 9))
+    element = ElementTree.fromstring(to_html(model) + "</img>")
+    kind, content = element.get("src").split(",")
+    assert (kind, element.get("style")) == ("data:image/svg+xml;base64", "max-width: 100%")
+    assert base64.b64decode(content).decode() == to_svg(model)
 
 
 def test_a_long_title_does_not_stretch_its_thumbnail():
