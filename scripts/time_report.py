@@ -1,9 +1,10 @@
-"""Time `cgplex show` and the report on generated images, and measure the report's size.
+"""Time `cgplex show`, the exported script and the report on generated images.
 
 python scripts/time_report.py MODEL
 
 MODEL is a semantic or instance model of 8-bit images. Times are CPU seconds on one thread, each in
-a fresh process. That of `show` is the whole command; that of the report includes its imports.
+a fresh process. That of `show` is the whole command; that of the report includes its imports;
+that of the script is the best of five calls.
 """
 
 import argparse
@@ -28,6 +29,13 @@ from cgplex.report.run import HistoryRow, Run
 
 CASES = ((8, 1000), (200, 400), (200, 1000), (8, 5000))
 """How many images, and their side in pixels."""
+
+_TIME_SEGMENT = """
+import cv2, time, timeit
+cv2.setNumThreads(1)
+image = cv2.imread("images/0.png", cv2.IMREAD_UNCHANGED)
+print(min(timeit.repeat(lambda: segment(image), timer=time.process_time, number=1)))
+"""
 
 
 def make_folder(folder: Path, side_px: int, channels: int) -> None:
@@ -71,11 +79,28 @@ def show_seconds(model_path: str, folder: Path, suffix: str) -> float:
     return sum(usage()[:2]) - before
 
 
+def compare_script(model_path: str, side_px: int) -> str:
+    """The script is timed without cgplex, whose import changes how memory is reused."""
+    model, times = cgplex.load(model_path), []
+    with tempfile.TemporaryDirectory() as scratch:
+        make_folder(folder := Path(scratch), side_px, model.pipeline.scaling.channels)
+        (folder / "pipeline.py").write_text(model.to_python(), encoding="utf-8")
+        for setup in (
+            "from pipeline import segment",
+            f"import cgplex; segment = cgplex.load({model_path!r}).predict",
+        ):
+            program = [sys.executable, "-c", setup + _TIME_SEGMENT]
+            times.append(1000 * float(subprocess.check_output(program, cwd=folder)))
+    return f"segment, {side_px} × {side_px}: {times[0]:.1f} ms, and predict {times[1]:.1f} ms"
+
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description="Time cgplex show and the report.")
+    parser = argparse.ArgumentParser(description="Time show, the script and the report.")
     parser.add_argument("model")
     path = str(Path(parser.parse_args().model).resolve())
     print(repr(model := cgplex.load(path)), f"and a front of {len(model.front)}")
+    for side_px in (1000, 2000):
+        print(compare_script(path, side_px))
     for count, side_px in CASES:
         with tempfile.TemporaryDirectory() as scratch:
             make_folder(folder := Path(scratch), side_px, model.pipeline.scaling.channels)

@@ -3,6 +3,7 @@
 import ast
 import importlib
 import linecache
+import platform
 import subprocess
 import sys
 import textwrap
@@ -171,6 +172,31 @@ def test_the_script_holds_a_line_for_each_node_and_nothing_unused():
     assert all(str(step) in lines for step in model.pipeline.steps)
 
 
+def test_the_operators_come_first_in_order_of_use():
+    names = ["opening", "local_contrast", "erode", "opening"]
+    model = Model(chain(np.random.default_rng(0), [OPERATORS[name] for name in names]))
+    tree = ast.parse(model.to_python())
+    defined = [node.name for node in tree.body if isinstance(node, ast.FunctionDef)]
+    assert defined[:5] == ["segment", "opening", "local_contrast", "erode", "threshold"]
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="about glibc's allocator")
+def test_a_script_reuses_the_memory_of_its_planes(tmp_path):
+    model = Model(chain(np.random.default_rng(0), [OPERATORS["gaussian"]] * 6))
+    (tmp_path / "pipeline.py").write_text(model.to_python(), encoding="utf-8")
+    program = """if True:
+        import cv2, numpy, resource, pipeline
+        cv2.setNumThreads(1)
+        image = numpy.ones((1000, 1000), "uint8")
+        for _ in range(3):
+            before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+            pipeline.segment(image)
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+    """
+    faults = int(subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path))
+    assert faults < 1000**2 / 4096  # Fewer than the pages of one plane.
+
+
 def test_the_command_writes_a_script_that_runs_without_cgplex(tmp_path):
     rng = np.random.default_rng(2)
     small, large = chain(rng, []), random_pipeline(rng, 3)
@@ -296,6 +322,14 @@ OWN = {
         @cgplex.operator
         def own(image):
             return GAIN.of(image)
+    """,
+    "defaults": """
+        def darker(plane):
+            return plane // 2
+
+        @cgplex.operator
+        def own(image, change=darker):
+            return change(image)
     """,
     "endpoint": """
         @cgplex.endpoint(level=cgplex.Level(100, 150))

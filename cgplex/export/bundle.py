@@ -5,7 +5,7 @@ import builtins
 import inspect
 import keyword
 import textwrap
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from itertools import count
 from types import FunctionType, ModuleType
@@ -28,8 +28,9 @@ class Bundle:
 
     def __init__(self, reserved: Collection[str]) -> None:
         self.imports = {"import numpy as np"}
-        self.definitions: list[str] = []
         self.taken = {*reserved, *dir(builtins), *keyword.kwlist, "np", "cv2"}
+        self._definitions: dict[str, str] = {}
+        self._movable: set[str] = set()
         # Holding each value keeps its id from being used again.
         self._known: dict[Any, tuple[str, Any]] = {id(np): ("np", np), id(cv2): ("cv2", cv2)}
 
@@ -57,6 +58,15 @@ class Bundle:
             (name, id(value)), value, name, lambda _, here: self._define(value, name, here, home)
         )
 
+    def take_functions(self, names: Iterable[str]) -> list[str]:
+        """Remove and return those of these functions that can be defined before all else."""
+        return [self._definitions.pop(n) for n in dict.fromkeys(names) if n in self._movable]
+
+    def take_rest(self) -> list[str]:
+        """Remove and return the definitions so far."""
+        texts, self._definitions = list(self._definitions.values()), {}
+        return texts
+
     @staticmethod
     def is_imported(value: Any, namespace: Namespace) -> bool:
         """Libraries are imported; cgplex and the package that is being copied from are not."""
@@ -71,7 +81,7 @@ class Bundle:
             self.taken.add(name)
             self._known[key] = name, value
             if text := define(value, name):
-                self.definitions.append(text)
+                self._definitions[name] = text
         return self._known[key][0]
 
     def _define_function(self, function: FunctionType, name: str) -> str:
@@ -80,6 +90,8 @@ class Bundle:
         assert isinstance(tree, ast.FunctionDef)
         tree.name = name
         _freeze_defaults(tree.args, function)
+        if not source.outer_names(ast.Expr(ast.Lambda(tree.args, ast.Constant(None)))) - {"np"}:
+            self._movable.add(name)
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
         namespace = function.__globals__ | {key: cell.cell_contents for key, cell in cells}
         return source.function_text(definition, _Linker(self, namespace).link(tree))

@@ -7,6 +7,7 @@ import numpy as np
 
 from cgplex import __version__
 from cgplex.channels import channels_last
+from cgplex.dataset.names import counted
 from cgplex.errors import CgplexError
 from cgplex.export.bundle import Bundle
 from cgplex.export.source import NotExportable
@@ -24,6 +25,11 @@ _RETURNS = {
     "instance": "int32 labels: 0 on the background, objects from 1 up",
     "multiclass": "each pixel's class, as a key of CLASSES",
 }
+# What importing `cgplex.pipeline.graph` does for `predict`.
+_KEEP_PLANES = """\
+# Once it has seen a block this large freed, glibc reuses the memory of planes instead of asking
+# the kernel for it each time, which can triple the time of segment. The block is never touched.
+np.empty(30_000_000, np.uint8)"""
 
 
 def to_python(model: "Model") -> str:
@@ -42,18 +48,32 @@ def _script(model: "Model") -> str:
     bundle = Bundle(reserved=("segment", "image", "RANGES", "CLASSES"))
     steps = (*pipeline.steps, *pipeline.endpoints)
     functions = {step.name: _add_operator(bundle, step) for step in steps}
+    operators, helpers = bundle.take_functions(functions.values()), bundle.take_rest()
     body = "".join(f"    {line}".rstrip() + "\n" for line in _body(model, bundle, functions))
-    size = f"{pipeline.nodes} node{'s' * (pipeline.nodes != 1)}"
+    size = counted(pipeline.nodes, "node")
     head = [
         f'"""A segmentation pipeline of {size}, evolved by cgplex {__version__}."""',
         "\n".join(sorted(_imports(bundle), key=lambda line: (line.startswith("from"), line))),
         *_constants(model),
     ]
-    parts = ["\n\n".join(head), f"def segment(image):\n{body.rstrip()}", *bundle.definitions]
+    parts = [
+        "\n\n".join(head),
+        f"def segment(image):\n{body.rstrip()}",
+        *_section("The operators, in order of use", operators),
+        *_section("What the operators use", helpers),
+        *_section(
+            "Input planes, the form of the result, and reading the array", bundle.take_rest()
+        ),
+        _KEEP_PLANES,
+    ]
     script = "\n\n\n".join(parts) + "\n"
     for step in {step.operator: step for step in steps if not step.operator.built_in}.values():
         _check_copy(step, script, functions[step.name])
     return script
+
+
+def _section(title: str, definitions: list[str]) -> list[str]:
+    return [f"# --- {title} ".ljust(79, "-"), *definitions] if definitions else []
 
 
 def _imports(bundle: Bundle) -> list[str]:

@@ -3,7 +3,7 @@
 import ast
 import linecache
 import symtable
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from types import FunctionType
@@ -59,7 +59,11 @@ def statement_definition(name: str, namespace: Mapping[str, Any]) -> Definition 
 
 def outer_names(tree: ast.stmt) -> set[str]:
     """The names that a statement reads from outside itself."""
-    return set(_outer_names(ast.unparse(tree)))
+    tables = [symtable.symtable(ast.unparse(tree), "<export>", "exec")]
+    for table in tables:
+        tables += table.get_children()
+    symbols = (symbol for table in tables for symbol in table.get_symbols())
+    return {s.get_name() for s in symbols if s.is_global() and s.is_referenced()}
 
 
 def dotted(node: ast.AST) -> list[str]:
@@ -108,15 +112,6 @@ def _functions(text: str) -> dict[tuple[str, int], ast.FunctionDef]:
         for node in ast.walk(_parse(text))
         if isinstance(node, ast.FunctionDef)
     }
-
-
-def _outer_names(text: str) -> Iterator[str]:
-    tables = [symtable.symtable(text, "<export>", "exec")]
-    for table in tables:
-        tables += table.get_children()
-        yield from (
-            s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced()
-        )
 
 
 def _copy(node: Any) -> Any:
