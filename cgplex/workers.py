@@ -7,7 +7,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from numbers import Integral
 from typing import Any, Self, TypeVar
@@ -68,6 +68,7 @@ class Workers:
         self.jobs = count_jobs(jobs)
         self._scheduler, self._shared, self._threads = scheduler, shared, threads
         self._submit: Callable[..., Any] | None = None
+        self._is_cluster_fault: Callable[[Exception], bool] = lambda _: False
         self._exit = ExitStack()
 
     def __enter__(self) -> Self:
@@ -101,6 +102,13 @@ class Workers:
             raise CgplexError(
                 "A worker process died, most likely for want of memory. Try a smaller --jobs."
             ) from error
+        except Exception as error:
+            if not self._is_cluster_fault(error):
+                raise
+            raise CgplexError(
+                f"--scheduler {self._scheduler}: the scheduler is gone, or one task killed worker "
+                "after worker. Look at the cluster's logs."
+            ) from error
 
     def _start_processes(self) -> None:
         from joblib.externals.loky import ProcessPoolExecutor
@@ -116,7 +124,8 @@ class Workers:
 
     def _connect(self, address: str) -> None:
         try:
-            from distributed import Client
+            from distributed import Client, KilledWorker
+            from distributed.comm import CommClosedError
         except ImportError as error:
             raise CgplexError('--scheduler needs Dask: pip install ".[cluster]".') from error
         try:
@@ -124,6 +133,8 @@ class Workers:
         except (OSError, ValueError) as error:
             raise CgplexError(f"--scheduler {address}: no Dask scheduler answers there.") from error
         self._exit.enter_context(client)
+        faults = CancelledError, CommClosedError, KilledWorker
+        self._is_cluster_fault = lambda e: isinstance(e, faults) or client.status != "running"
         self.jobs = max(2, sum(client.nthreads().values()))
         # A task, unlike scattered data, is computed again if the worker that held it dies.
         shared = client.submit(_Sealed(self._shared).open, pure=False)

@@ -18,6 +18,7 @@ _PATIENCE_SECONDS = 60
 @dataclass(frozen=True)
 class Cluster:
     address: str
+    scheduler: subprocess.Popen
     workers: tuple[subprocess.Popen, ...]
 
     def kill_worker(self, index=0):
@@ -52,7 +53,7 @@ def dask_cluster(workers=2):
         started = [start("worker", "--nthreads=1", "--no-nanny", address) for _ in range(workers)]
         with distributed.Client(address, set_as_default=False) as client:
             client.wait_for_workers(workers, timeout=_PATIENCE_SECONDS)
-        yield Cluster(address, tuple(started))
+        yield Cluster(address, scheduler, tuple(started))
 
 
 def _address(scheduler, folder):

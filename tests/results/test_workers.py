@@ -9,6 +9,7 @@ import cv2
 import pytest
 from cluster import dask_cluster
 
+from cgplex import CgplexError
 from cgplex.results import pool
 
 
@@ -55,6 +56,20 @@ def test_a_cluster_that_loses_a_worker(kit, tmp_path, out, expected, monkeypatch
     assert [str(each.path) for each in batch.failed] == [os.path.normpath("in/003.png")]
     assert kit.contents(out) == expected
     assert ranking.images == kit.ensemble().suggest("in", jobs=1).images
+
+
+def test_a_lost_scheduler_is_named_and_the_call_is_resumed(kit, tmp_path, out, expected):
+    model, inputs = kit.model("instance"), tmp_path / "in"
+    with dask_cluster(workers=1) as cluster:
+
+        def kill_midway(done, _):
+            if done == 2:
+                cluster.scheduler.kill()
+
+        with pytest.raises(CgplexError, match=r"--scheduler .*: the scheduler is gone"):
+            model.predict_files(inputs, out, scheduler=cluster.address, progress=kill_midway)
+    assert len(model.predict_files(inputs, out, resume=True).skipped) >= 2
+    assert kit.contents(out) == expected
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
