@@ -99,19 +99,21 @@ def run_nodes(
     return stored
 
 
-def _stretches(nodes: Iterable[Node]) -> Iterator[list[Node]]:
-    """Local nodes that share their tiles, and each other node alone."""
-    stretch: list[Node] = []
-    for node in nodes:
-        if stretch and (
-            None in (node.reach, stretch[0].reach)
-            or node.finest != stretch[0].finest
-            or _reach([*stretch, node]) > max(_reach(stretch), _WIDEST_MARGIN_PX * node.finest)
-        ):
-            yield stretch
-            stretch = []
-        stretch.append(node)
-    yield stretch
+def _stretches(nodes: Sequence[Node]) -> Iterator[list[Node]]:
+    """Local nodes that share their tiles, as many as can, and each other node alone."""
+    while nodes:
+        first, *rest = nodes
+        stretch, later = [first], dict[str, Node]()
+        widest = max(_reach(stretch), _WIDEST_MARGIN_PX * first.finest)
+        for node in rest:
+            is_alike = None not in (first.reach, node.reach) and node.finest == first.finest
+            is_ready = later.keys().isdisjoint(node.inputs)
+            if is_alike and is_ready and _reach([*stretch, node]) <= widest:
+                stretch.append(node)
+            else:
+                later[node.name] = node
+        yield stretch
+        nodes = list(later.values())
 
 
 def _reach(nodes: Iterable[Node]) -> int:

@@ -116,7 +116,7 @@ def _dissent(*answers: np.ndarray) -> np.ndarray:
     """255 times the share of answers that differ from the most common one."""
     most = np.maximum.reduce([agreement(answer, answers) for answer in answers])
     shares = np.rint(np.linspace(255, 0, len(answers) + 1)).astype(np.uint8)
-    return shares.take(most)
+    return shares[most]
 
 
 def _score(model: Model, committee: Pipeline, path: Path, slot: Slot) -> float:
