@@ -9,9 +9,7 @@ that side, pieced together from them. Flags after `--` go to `cgplex predict`. N
 
 import argparse
 import csv
-import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from itertools import cycle, islice
@@ -19,8 +17,10 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
+from time_commands import measure
 
-from cgplex.dataset.images import find_images, read_image
+from cgplex.dataset.images import read_image
+from cgplex.dataset.names import find_images
 
 TILE_PX = 256
 
@@ -49,13 +49,11 @@ def write_mosaic(images: list[Path], side_px: int, folder: Path) -> None:
     )
 
 
-def measure(model: str, inputs: Path, output: Path, flags: list[str]) -> str:
-    command = [sys.executable, "-m", "cgplex", "predict", model, inputs, "-o", output]
-    process = subprocess.Popen([*command, "--jobs=1", *flags])
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("The prediction failed.")
-    figures = f"{usage.ru_utime + usage.ru_stime:.2f} CPU s, {usage.ru_maxrss * 1024 / 1e6:,.0f} MB"
+def time_prediction(model: str, inputs: Path, output: Path, flags: list[str]) -> str:
+    usage = measure(
+        ["-m", "cgplex", "predict", model, inputs, "-o", output, "--jobs=1", *flags], "."
+    )
+    figures = f"{usage.cpu_seconds:.2f} CPU s, {usage.megabytes:,.0f} MB"
     if not (output / "images.csv").exists():
         return figures
     with (output / "images.csv").open(encoding="utf-8") as file:
@@ -79,7 +77,7 @@ def main() -> None:
             inputs = Path(name, "in")
             inputs.mkdir()
             write(find_images(given.folder), size, inputs)
-            figures = measure(given.model, inputs, Path(name, "out"), words[split + 1 :])
+            figures = time_prediction(given.model, inputs, Path(name, "out"), words[split + 1 :])
         print(f"{given.kind} {size}: {figures}", flush=True)
 
 

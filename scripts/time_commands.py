@@ -100,7 +100,7 @@ def write_mosaics(folder: Path, count: int, side_px: int) -> None:
         labels = (masks[chosen] + offsets) * (masks[chosen] > 0)
         for kind, pieces in (("images", images[chosen]), ("masks", labels)):
             (folder / kind).mkdir(parents=True, exist_ok=True)
-            mosaic = np.hstack(np.hstack(pieces))[:side_px, :side_px]
+            mosaic = np.block([list(row) for row in pieces])[:side_px, :side_px]
             cv2.imwrite(str(folder / kind / f"{number}.png"), mosaic)
 
 
