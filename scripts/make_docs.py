@@ -9,8 +9,8 @@ import click
 from cgplex.cli import main
 from cgplex.operators import ENDPOINTS, FAMILIES, OPERATORS, Operator
 from cgplex.operators.function_set import BUILT_IN, load_function_set
+from cgplex.operators.joins import JOINS
 from cgplex.pipeline.planes import SOURCES
-from cgplex.pipeline.results import JOINS
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 GENERATED = "<!-- Written by scripts/make_docs.py. -->"

@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import ceil
 from typing import NamedTuple
 
+from cgplex.cgp.empty_frames import EmptyFrames
 from cgplex.cgp.evaluator import Evaluator
 from cgplex.cgp.evolve import Search
 from cgplex.cgp.front import Entry, best_entry_of, merged, undominated
@@ -43,25 +44,18 @@ def merged_front(problem: Problem, state: State) -> list[Candidate]:
 
 def unpruned(problem: Problem, state: State) -> Candidate:
     """Plain CGP's result: the best run's final parent, however large."""
-    layers = []
-    for space, searches in _last_stages(problem, state):
-        best = max(searches, key=lambda search: search.standing[0])
-        score, solved = best.standing
-        layers.append(_candidate(problem, space, Entry(score, best.parent, solved)))
-    return _whole(layers)
+    return _whole(
+        [
+            _result(problem, space, max(runs, key=lambda search: search.standing[0]))
+            for space, runs in _last_stages(problem, state)
+        ]
+    )
 
 
 def ensemble(problem: Problem, state: State) -> Candidate:
-    """The vote of each run's own pick. Better runs come first, and so win ties."""
+    """The vote of each run's own result. Better runs come first, and so win ties."""
     members = [
-        _whole(
-            [
-                _candidate(
-                    problem, space, best_entry_of(runs[run].front, problem.settings.tolerance)
-                )
-                for space, runs in _last_stages(problem, state)
-            ]
-        )
+        _whole([_result(problem, space, runs[run]) for space, runs in _last_stages(problem, state)])
         for run in range(problem.settings.runs or 1)
     ]
     members.sort(key=lambda member: -member.score)
@@ -74,7 +68,7 @@ def plain_threshold(problem: Problem) -> Pipeline:
     for layer in range(problem.stages[-1].layer + 1):
         stage = Stage("", layer, 0, evolves_endpoint=False)
         space = problem.space(stage)
-        evaluator = Evaluator(problem.cases, problem.objective(stage), {})
+        evaluator = Evaluator(problem.cases, EmptyFrames(), problem.objective(stage), {})
         genomes = [Genome((), (index,)) for index in range(problem.blank.scaling.channels)]
         scored = [evaluator.score(genome, decode(genome, space)) for genome in genomes]
         best = max(scored, key=lambda each: each.score)
@@ -101,6 +95,14 @@ def _merged(problem: Problem, state: State, layer: int, evolves_endpoint: bool) 
         if (stage.layer, stage.evolves_endpoint) == (layer, evolves_endpoint)
         for search in state.searches[number]
     )
+
+
+def _result(problem: Problem, space: Space, search: Search) -> Candidate:
+    """The pick from one search's front, or without size control, its final parent."""
+    if problem.settings.selection == "best":
+        score, solved = search.standing
+        return _candidate(problem, space, Entry(score, search.parent, solved))
+    return _candidate(problem, space, best_entry_of(search.front, problem.settings.tolerance))
 
 
 def _candidate(problem: Problem, space: Space, entry: Entry) -> Candidate:

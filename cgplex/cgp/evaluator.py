@@ -12,6 +12,7 @@ import numpy as np
 
 from cgplex.cgp import kernels
 from cgplex.cgp.cases import Case
+from cgplex.cgp.empty_frames import EmptyFrames
 from cgplex.cgp.genome import Genome, Graph
 from cgplex.cgp.objectives import Objective, ThresholdIou, best_entry, threshold_at
 from cgplex.pipeline.graph import call
@@ -23,6 +24,8 @@ CHILD_WORK, CASE_WORK, NODE_WORK = 0.12, 0.012, 0.015
 
 RACE_SPREAD = 0.02
 """A first guess at how a lead varies between cases, over the root of the error that is left."""
+
+_NEGLIGIBLE = 0.0005
 
 Images = dict[int, np.ndarray]
 Memory = dict[int, tuple[float, int] | None]
@@ -39,16 +42,23 @@ class Scored:
     entry: int
     curves: np.ndarray | None = None
     images: list[Images] = field(default_factory=list)
+    """For each case, and then each empty frame."""
+    lost: float = 0.0
+    """How much higher the score would be without the empty frames."""
 
 
 class Evaluator:
     """Scores graphs on fixed cases. Results and `work` never depend on what is cached."""
 
-    def __init__(self, cases: Sequence[Case], objective: Objective, memory: Memory) -> None:
-        self.cases, self.objective, self.memory = cases, objective, memory
+    def __init__(
+        self, cases: Sequence[Case], frames: EmptyFrames, objective: Objective, memory: Memory
+    ) -> None:
+        self.cases, self.frames, self.objective, self.memory = cases, frames, objective, memory
         self.work = 0.0
-        self._megapixels = [case.labels.size / 1e6 for case in cases]
-        self._images: list[Images] = [dict(enumerate(case.planes)) for case in cases]
+        inputs = [*(case.planes for case in cases), *frames.planes]
+        self._megapixels = [planes[0].size / 1e6 for planes in inputs]
+        self._images: list[Images] = [dict(enumerate(planes)) for planes in inputs]
+        self._frames_first = False
         self._curves = np.empty(0)
         self._parent_score = 0.0
         self._thresholds: dict[int, tuple[int, bool]] = {}
@@ -59,6 +69,7 @@ class Evaluator:
         parent = self.complete(parent)
         assert parent.curves is not None
         self._curves, self._parent_score = parent.curves, parent.score
+        self._frames_first = parent.lost > _NEGLIGIBLE
         kept = (*range(len(self.cases[0].planes)), *parent.graph.nodes)
         self._images = [{key: images[key] for key in kept} for images in parent.images]
         self._thresholds = {key: self._thresholds[key] for key in self._thresholds.keys() & kept}
@@ -119,24 +130,37 @@ class Evaluator:
         cost = sum([step.cost for _, step, _ in fresh]) + self.objective.cost
         cost += graph.endpoint.cost if graph.endpoint else 0
         overhead = CASE_WORK + NODE_WORK * (len(fresh) + (12 if graph.endpoint else 0))
-        count = len(order)
-        curves, sums = np.empty((count, self.objective.width)), np.zeros((2, self.objective.width))
-        images = self._images.copy()
-        for seen, case in enumerate(order.tolist(), 1):
-            images[case] = known = images[case].copy()
+        count, images = len(order), self._images.copy()
+
+        def outputs(index: int) -> list[np.ndarray]:
+            images[index] = known = images[index].copy()
             for key, step, inputs in fresh:
                 known[key] = call(step.operator, [known[i] for i in inputs], step.parameters)
-            self.objective.fill(
-                case, [known[i] for i in graph.outputs], graph.endpoint, curves[case]
-            )
-            self.work += overhead + cost * self._megapixels[case]
+            self.work += overhead + cost * self._megapixels[index]
+            return [known[i] for i in graph.outputs]
+
+        def discount() -> np.ndarray:
+            frames = map(outputs, range(count, len(images)))
+            return self.frames.discount([self.objective.marked(f, graph.endpoint) for f in frames])
+
+        # The empty frames come last, when few children are left. But if they cost the parent
+        # something, they come first, so that a child gets credit for doing better there.
+        factor = discount() if self._frames_first else None
+        curves, sums = np.empty((count, self.objective.width)), np.zeros((2, self.objective.width))
+        for seen, case in enumerate(order.tolist(), 1):
+            self.objective.fill(case, outputs(case), graph.endpoint, curves[case])
+            if factor is not None:
+                curves[case] *= factor
             if bar > -inf and seen < count:
                 lead, spread = kernels.standing(curves, self._curves, order[:seen], sums)
                 if self._parent_score + lead + self._doubt(spread, seen, count) < bar:
                     return None
+        if factor is None:
+            curves *= (factor := discount())
         mean = curves.mean(axis=0)
         entry = best_entry(mean)
-        return Scored(genome, graph, float(mean[entry]), entry, curves, images)
+        lost = float((mean / factor).max() - mean[entry])
+        return Scored(genome, graph, float(mean[entry]), entry, curves, images, lost)
 
     def _doubt(self, spread: float, seen: int, count: int) -> float:
         """How much the unseen cases could still add: a standard error, with a guess at first."""

@@ -9,9 +9,9 @@ from cgplex.dataset.model import Task
 from cgplex.errors import CgplexError, did_you_mean
 from cgplex.operators import Operator, find
 from cgplex.operators.function_set import FunctionSet
+from cgplex.operators.joins import JOINS
 from cgplex.operators.parameters import GENE_VALUES
 from cgplex.pipeline.graph import Pipeline, Step
-from cgplex.pipeline.results import JOINS
 from cgplex.settings import Settings
 
 STARTERS = ("invert", "distance", "gaussian")

@@ -33,6 +33,9 @@ class Objective(Protocol):
         self, case: int, planes: list[np.ndarray], endpoint: Call | None, curve: np.ndarray
     ) -> None: ...
 
+    def marked(self, planes: list[np.ndarray], endpoint: Call | None) -> np.ndarray:
+        """For each entry of the curve, the share of the pixels that count as found."""
+
 
 def slacks(amounts: Sequence[int], cases: Sequence[Case]) -> list[float]:
     """What to add to the top and bottom of each case's score.
@@ -66,6 +69,11 @@ class ThresholdIou:
         plane = np.ascontiguousarray(planes[0])
         kernels.threshold_curve(plane, self.truths[case], self.slacks[case], curve)
 
+    def marked(self, planes: list[np.ndarray], endpoint: Call | None) -> np.ndarray:
+        counts = np.bincount(planes[0].ravel(), minlength=kernels.LEVELS)[: kernels.LEVELS]
+        below = counts.cumsum() / planes[0].size
+        return np.concatenate([1 - below, below])
+
 
 def best_entry(curve: np.ndarray) -> int:
     """The middle of the first run of maxima, which leaves the widest margin on both sides."""
@@ -78,6 +86,10 @@ def best_entry(curve: np.ndarray) -> int:
 def threshold_at(entry: int) -> tuple[int, bool]:
     """The level of a threshold curve's entry, and whether the objects are bright."""
     return entry % kernels.LEVELS, entry < kernels.LEVELS
+
+
+def entry_for(level: int, bright: bool) -> int:
+    return level if bright else level + kernels.LEVELS
 
 
 class EndpointScore:
@@ -100,14 +112,7 @@ class EndpointScore:
     def fill(
         self, case: int, planes: list[np.ndarray], endpoint: Call | None, curve: np.ndarray
     ) -> None:
-        assert endpoint
-        parameters = endpoint.parameters
-        if self.shrink > 1 and "spacing" in parameters:  # The search stays at the working size.
-            parameters = {
-                **parameters,
-                "spacing": max(round(parameters["spacing"] / self.shrink), 1),
-            }
-        found = call(endpoint.operator, planes, parameters)
+        found = self._run(planes, endpoint)
         if self.fitness:
             found = as_objects(found.astype(np.int32)) if self.instances else as_mask(found)
             curve[0] = checked_fitness(self.fitness, self.cases[case].labels, found)
@@ -118,6 +123,16 @@ class EndpointScore:
             levels = np.empty(self.iou.width)
             self.iou.fill(case, [(found > 0).view(np.uint8)], None, levels)
             curve[0] = levels[0]
+
+    def marked(self, planes: list[np.ndarray], endpoint: Call | None) -> np.ndarray:
+        return np.array([np.mean(self._run(planes, endpoint) > 0)])
+
+    def _run(self, planes: list[np.ndarray], endpoint: Call | None) -> np.ndarray:
+        assert endpoint
+        parameters = dict(endpoint.parameters)
+        if "spacing" in parameters and self.shrink > 1:  # The search stays at the working size.
+            parameters["spacing"] = max(round(parameters["spacing"] / self.shrink), 1)
+        return call(endpoint.operator, planes, parameters)
 
 
 def checked_fitness(fitness: Fitness, truth: np.ndarray, found: np.ndarray) -> float:

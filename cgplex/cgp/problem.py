@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cgplex.cgp.cases import Case, Piece, choose_samples, cut_pieces, make_case
+from cgplex.cgp.empty_frames import EmptyFrames, make_empty_frames
 from cgplex.cgp.functions import choose_endpoint, functions_for
 from cgplex.cgp.genome import Function, Space
 from cgplex.cgp.inputs import colour_inputs, fit_shrink, plain_inputs, thickness
@@ -44,6 +45,7 @@ class Problem:
     blank: Pipeline
     """The task and all that comes before the graph, with every input plane on offer."""
     cases: tuple[Case, ...]
+    empty_frames: EmptyFrames
     class_order: tuple[int, ...]
     functions: tuple[Function, ...]
     endpoint: Function
@@ -129,6 +131,7 @@ def pose(
         settings,
         Pipeline(dataset.task, scaling, shrink, tuple(inputs), (), (), values),
         tuple(make_case(piece, inputs, shrink) for piece in varied()),
+        EmptyFrames() if paper else make_empty_frames(pieces, inputs, shrink, rng),
         order,
         functions_for(function_set, any(piece.is_tile for piece in pieces), endpoint, start),
         endpoint,

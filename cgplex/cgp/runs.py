@@ -39,7 +39,8 @@ def advance(problem: Problem, job: tuple[int, Search, Limit]) -> Search:
     search.front, search.memory = dict(search.front), dict(search.memory)
     search.history = list(search.history)
     with one_opencv_thread():
-        evaluator = Evaluator(problem.cases, problem.objective(stage), search.memory)
+        objective = problem.objective(stage)
+        evaluator = Evaluator(problem.cases, problem.empty_frames, objective, search.memory)
         evolve(search, problem.space(stage), evaluator, problem.settings, limit)
     return search
 

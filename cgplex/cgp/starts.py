@@ -10,8 +10,8 @@ from cgplex.cgp.draft import Draft
 from cgplex.cgp.evolve import Search
 from cgplex.cgp.front import Entry, best_entry_of, merged
 from cgplex.cgp.genome import Function, Genome, Space, random_genome
-from cgplex.cgp.objectives import threshold_at
-from cgplex.cgp.problem import Problem
+from cgplex.cgp.objectives import entry_for, threshold_at
+from cgplex.cgp.problem import Problem, Stage
 from cgplex.cgp.translate import to_genome
 from cgplex.operators import Level
 from cgplex.operators.parameters import GENE_VALUES
@@ -34,7 +34,7 @@ def begin(
         rng = np.random.default_rng(np.random.SeedSequence(settings.seed, spawn_key=(run, number)))
         genome = random_genome(space, settings.max_nodes, rng)
         if start:
-            genome = to_genome(start, stage.layer, problem.blank, space, genome)
+            genome = _resumed(start, problem, stage, genome)
         elif settings.preset != "paper":
             genome = replace(genome, outputs=(int(rng.integers(space.n_inputs)),))
         search = Search(genome, dict(rng.bit_generator.state))
@@ -43,6 +43,17 @@ def begin(
             _carry_on(search, problem, number, pools, run)
         searches.append(search)
     return searches
+
+
+def _resumed(start: Pipeline, problem: Problem, stage: Stage, filler: Genome) -> Genome:
+    """The genome of a saved pipeline. One that ends in a bare cut can take another endpoint."""
+    space, last = problem.space(stage), start.endpoints[-1]
+    is_cut = last.operator.name in ("threshold", "components")
+    if not (is_cut and space.endpoint and space.endpoint.operator != last.operator):
+        return to_genome(start, stage.layer, problem.blank, space, filler)
+    genome = to_genome(start, stage.layer, problem.blank, replace(space, endpoint=None), filler)
+    solved = entry_for(last.parameters["level"], last.parameters.get("bright", True))
+    return with_endpoint(Entry(0, genome, solved), space, problem)
 
 
 def _carry_on(

@@ -51,7 +51,7 @@ def to_genome(
         last = next(step for step in pipeline.endpoints if step.name == last.inputs[layer])
     if space.endpoint and last.operator == space.endpoint.operator:
         draft.tuning = [space.endpoint.gene(i, v) for i, v in enumerate(last.parameters.values())]
-    elif space.endpoint or last.operator.name != "threshold":
+    elif space.endpoint or last.operator.name not in ("threshold", "components"):
         raise CgplexError(
             f"--start: the model ends in {last.operator.name}, which cannot be continued here. "
             "Leave out --endpoint."

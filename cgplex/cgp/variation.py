@@ -4,7 +4,7 @@ They keep the search from leaning on the exact greys, colours and sizes of a few
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import cycle, islice, product
+from itertools import cycle, islice
 
 import cv2
 import numpy as np
@@ -16,7 +16,6 @@ from cgplex.dataset.model import IGNORE
 CASES = 48
 LEAST_SIDE = 128
 """A copy's sides are from this to twice this, at the working size."""
-_PATCH_SIDE = 16
 # Standard deviations of the logarithm of each factor.
 GAIN, CAST, GAMMA, CONTRAST, COLOUR, ZOOM = 0.1, 0.04, 0.1, 0.15, 0.25, 0.1
 
@@ -34,8 +33,6 @@ def with_variations(pieces: Sequence[Piece], shrink: int, seed: int) -> Iterator
         if room < 0:
             break
         yield _varied(part, rng)
-    if all((piece.labels > 0).any() for piece in pieces):
-        yield from _empty_frame(pieces[int(rng.integers(len(pieces)))], shrink)
 
 
 def _cropped(piece: Piece, least: int, rng: np.random.Generator) -> Piece:
@@ -47,22 +44,6 @@ def _cropped(piece: Piece, least: int, rng: np.random.Generator) -> Piece:
     if sides == shape or (piece.labels[window] == IGNORE).all():
         return piece
     return Piece(np.ascontiguousarray(piece.image[window]), piece.labels[window], True)
-
-
-def _empty_frame(piece: Piece, shrink: int) -> Iterator[Piece]:
-    """A flat patch of background, mirrored into a frame in which there is nothing to find.
-
-    Without one, nothing tells against a pipeline that amplifies noise until it finds objects.
-    """
-    side = _PATCH_SIDE * shrink
-    corners = product(*(range(0, n - side + 1, side) for n in piece.labels.shape))
-    windows = [np.s_[y : y + side, x : x + side] for y, x in corners]
-    patches = [piece.image[window] for window in windows if not piece.labels[window].any()]
-    if patches:
-        patches.sort(key=lambda patch: patch.std(axis=(0, 1)).sum())
-        growth = [(0, min(n, 5 * side) - side) for n in piece.labels.shape]
-        frame = np.pad(patches[len(patches) // 10], [*growth, (0, 0)], "reflect")
-        yield Piece(frame, np.zeros(frame.shape[:2], np.int32), True)
 
 
 def _varied(piece: Piece, rng: np.random.Generator) -> Piece:

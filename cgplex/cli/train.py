@@ -60,7 +60,7 @@ def _summarise(model: "Model") -> None:
     from cgplex.metrics import headline
 
     click.echo(f"\nThe best pipeline at each size:\n{model.front!r}")
-    click.echo(f"\nThe chosen pipeline, of {model.nodes} nodes:\n{model}\n")
+    click.echo(f"\nThe chosen pipeline:\n{model}\n")
     metric, scores = headline(model.task), model.training["scores"]
     label = "AP50" if metric == "ap50" else "IoU"
     click.echo(f"{label:<32}{'cgplex':>8}{'plain threshold':>18}")

@@ -12,9 +12,9 @@ from cgplex.errors import CgplexError
 from cgplex.export.bundle import Bundle
 from cgplex.export.source import NotExportable
 from cgplex.export.values import literal
+from cgplex.operators.joins import JOINS
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.pipeline.planes import SOURCES, enlarge, shrink
-from cgplex.pipeline.results import JOINS
 from cgplex.pipeline.scaling import match_channels, ranges_for, to_uint8
 
 if TYPE_CHECKING:

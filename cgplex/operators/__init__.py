@@ -4,6 +4,7 @@ from cgplex.operators import (
     combine,
     endpoints,
     filters,
+    joins,
     lines,
     local,
     morphology,
@@ -26,5 +27,6 @@ __all__ = [
     "endpoint",
     "endpoints",
     "find",
+    "joins",
     "operator",
 ]

@@ -8,10 +8,11 @@ import numpy as np
 
 from cgplex.dataset.model import Task
 from cgplex.errors import CgplexError
+from cgplex.operators.joins import JOINS
 from cgplex.operators.probe import result_fault
 from cgplex.operators.registry import Operator
 from cgplex.pipeline.planes import Input, enlarge
-from cgplex.pipeline.results import JOINS, as_classes, as_mask, as_objects
+from cgplex.pipeline.results import as_classes, as_mask, as_objects
 from cgplex.pipeline.scaling import Scaling
 
 # glibc hands every freed plane back to the kernel until it has seen a larger block freed, and

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from cgplex.errors import CgplexError
+from cgplex.operators.joins import JOINS, grow_interiors, interior, vote, vote_foreground
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.pipeline.planes import enlarge
 from cgplex.pipeline.rasters import Raster, spans
-from cgplex.pipeline.results import JOINS, grow_interiors, interior, vote, vote_foreground
 from cgplex.pipeline.scaling import Scaling, match_channels, ranges_for
 
 # No step can have these names.

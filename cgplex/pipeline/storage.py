@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from cgplex.errors import CgplexError, did_you_mean
 from cgplex.operators import find
+from cgplex.operators.joins import JOINS
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.pipeline.planes import SOURCES, Input
-from cgplex.pipeline.results import JOINS
 from cgplex.pipeline.scaling import Scaling
 from cgplex.pipeline.schema import FORMAT, VERSION, GraphEntry, InputEntry, ModelEntry, StepEntry
 

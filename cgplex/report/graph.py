@@ -10,6 +10,7 @@ import numpy as np
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.model import ImageLike, Model
+from cgplex.model.images import one_plane
 from cgplex.pipeline.graph import Step
 from cgplex.pipeline.planes import Input
 from cgplex.pipeline.results import as_mask
@@ -80,7 +81,7 @@ def _input_lines(model: Model, step: Step) -> Iterator[str]:
 
 def _thumbnails(model: Model, image: ImageLike) -> dict[str, np.ndarray]:
     """Each value is made small as it appears, so that a large image is not held many times."""
-    pipeline, pixels = model.pipeline, model.plane(image)
+    pipeline, pixels = model.pipeline, one_plane(model, image)
     try:
         scaled = pipeline.scaling.apply(pixels)
     except CgplexError as error:

@@ -67,8 +67,9 @@ def edges(labels: np.ndarray) -> np.ndarray:
 def outlined(rgb: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The image with a line around each label, on a shadow that sets it off from bright images."""
     picture, edge = rgb.copy(), edges(labels)
-    picture[cv2.dilate(edge.view(np.uint8), None) > 0] //= 3
-    picture[edge] = _OUTLINES[(labels[edge] - 1) % len(_OUTLINES)]
+    cv2.copyTo(rgb // 3, cv2.dilate(edge.view(np.uint8), None), picture)
+    at = np.flatnonzero(edge)
+    picture.reshape(-1, 3)[at] = _OUTLINES[(labels.ravel()[at] - 1) % len(_OUTLINES)]
     return picture
 
 

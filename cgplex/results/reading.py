@@ -11,6 +11,7 @@ from cgplex.dataset.images import Array, image_axes, open_image, read_plane
 from cgplex.dataset.source import Header, Source
 from cgplex.errors import CgplexError
 from cgplex.model import ImageLike, Model
+from cgplex.model.images import check_channels
 from cgplex.pipeline.rasters import Channels, Raster
 from cgplex.pipeline.tiling import Tiling
 from cgplex.results.options import PixelSize
@@ -84,5 +85,5 @@ def _models_channels(model: Model, given: Path | Array, raw: Raster) -> Raster:
             "counted from 0."
         )
     if isinstance(given, Path):
-        model.check_channels(given, len(picked) or count)
+        check_channels(model, given, len(picked) or count)
     return Channels(raw, picked) if picked else raw

@@ -12,10 +12,10 @@ import numpy as np
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.model import ImageLike, Model
+from cgplex.operators.joins import agreement
 from cgplex.pipeline.graph import Pipeline, join
 from cgplex.pipeline.plan import Node, plan, zones_of
 from cgplex.pipeline.rasters import Raster
-from cgplex.pipeline.results import agreement
 from cgplex.pipeline.tiling import Tiling, run_nodes
 from cgplex.results.inputs import find_inputs
 from cgplex.results.pool import Failure, Progress, Slot, for_each_file

@@ -71,8 +71,6 @@ def train(
         check_free(folder, resume, overwrite)
     elif resume:
         raise CgplexError("resume needs the run's folder as output.")
-    if jobs is not None and jobs < 1:
-        raise CgplexError(f"--jobs must be at least 1, not {jobs}.")
     notify = notify or _ignore
     plan = inherit(options, start, replay, folder if resume else None, notify)
 

@@ -1,38 +1,26 @@
-"""One fit: pose the problem, run the searches, score their front truly, and pick from it."""
+"""One fit: pose the problem, run the searches, and rank their front."""
 
 import hashlib
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from cgplex import __version__
-from cgplex.cgp import candidates
 from cgplex.cgp.candidates import Candidate
-from cgplex.cgp.cases import Piece
-from cgplex.cgp.front import pick, undominated
-from cgplex.cgp.objectives import Fitness, checked_fitness
+from cgplex.cgp.objectives import Fitness
 from cgplex.cgp.problem import Problem, pose
 from cgplex.cgp.runs import State, run_stages, settle
-from cgplex.dataset.model import Dataset, Sample
+from cgplex.dataset.model import Dataset
 from cgplex.errors import CgplexError
-from cgplex.evaluation import Scores, evaluate
-from cgplex.metrics import headline
 from cgplex.pipeline.graph import Pipeline
-from cgplex.pipeline.scaling import Scaling
 from cgplex.settings import Settings
 from cgplex.training.checkpoint import Saver
 from cgplex.training.progress import Progress
+from cgplex.training.ranking import Judges, choose_judges, rank
+from cgplex.training.reserves import ranking_seconds
 from cgplex.workers import Workers, count_jobs, one_opencv_thread
-
-RANKED_PIXELS = 20_000_000
-"""Beyond this many training pixels, the front is scored on the search's sample of them."""
-
-_RANKING_SECONDS_PER_MEGAPIXEL = {"semantic": 0.1, "multiclass": 0.25, "instance": 0.4}
 
 
 @dataclass(frozen=True)
@@ -66,17 +54,16 @@ def fit(job: Job, name: str, dataset: Dataset, deadline: float | None) -> Fit:
     """Train on the dataset's training split, finishing by the monotonic `deadline` if given."""
     with one_opencv_thread():
         problem, pieces = pose(dataset, job.settings, job.fitness, job.start)
+    judges = choose_judges(dataset, pieces, problem.blank.scaling)
     if name == "main":
-        for note in _notes(problem, dataset):
+        for note in _notes(problem, dataset, judges):
             job.notify(note)
-    split, samples, scaling = _ranking_set(dataset, pieces, problem.blank.scaling)
     state = job.saver.state(name, _summary(problem, job))
     job.saver.save()
 
     seconds = None
     if deadline is not None:
-        megapixels = sum(sample.height * sample.width for sample in samples) / 1e6
-        ranking = megapixels * _RANKING_SECONDS_PER_MEGAPIXEL[dataset.task] / count_jobs(job.jobs)
+        ranking = ranking_seconds(dataset.task, judges.samples, job.jobs)
         left = deadline - time.monotonic()
         seconds = state.seconds + max(left - ranking, left / 2, 0.01)
     _search(job, name, problem, state, seconds)
@@ -84,9 +71,7 @@ def fit(job: Job, name: str, dataset: Dataset, deadline: float | None) -> Fit:
 
     with one_opencv_thread():
         state = settle(problem, state, job.start)
-    front, chosen = _rank(job, problem, state, dataset, samples, scaling)
-    metric = "fitness" if job.fitness else headline(dataset.task)
-    return Fit(problem, state, front, chosen, f"{split} {metric}")
+    return Fit(problem, state, *rank(problem, state, judges, job.jobs))
 
 
 def _search(job: Job, name: str, problem: Problem, state: State, seconds: float | None) -> None:
@@ -116,67 +101,12 @@ def _progress(name: str, problem: Problem, state: State, number: int, done: floa
     return Progress(", ".join([*words, stage.name]), done, score, -smaller, generations)
 
 
-def _rank(
-    job: Job,
-    problem: Problem,
-    state: State,
-    dataset: Dataset,
-    samples: Sequence[Sample],
-    scaling: Scaling,
-) -> tuple[list[Candidate], Candidate]:
-    """Score every candidate by running it plainly, and choose."""
-    settings, found = job.settings, candidates.merged_front(problem, state)
-    if settings.ensemble:
-        found.append(candidates.ensemble(problem, state))
-    elif settings.selection == "best":
-        found.append(candidates.unpruned(problem, state))
-    pipelines = [replace(candidate.pipeline, scaling=scaling) for candidate in found]
-    scorer = partial(_own_score, job.fitness) if job.fitness else None
-    results = evaluate(pipelines, samples, "", dataset.classes, job.jobs, scorer)
-    metric = "fitness" if job.fitness else headline(dataset.task)
-    found = [c._replace(score=r.means[metric]) for c, r in zip(found, results, strict=True)]
-    front = undominated(found, lambda c: c.pipeline.nodes, lambda c: c.score)
-    if settings.ensemble or settings.selection == "best":
-        chosen = found[-1]
-        others = [each for each in front if each.pipeline.nodes != chosen.pipeline.nodes]
-        return sorted([*others, chosen], key=lambda each: each.pipeline.nodes), chosen
-    return front, pick(front, lambda c: c.score, settings.tolerance)
-
-
-def _own_score(fitness: Fitness, truth: np.ndarray, found: np.ndarray) -> Scores:
-    return {"fitness": checked_fitness(fitness, truth, found)}
-
-
-def _ranking_set(
-    dataset: Dataset, pieces: Sequence[Piece], scaling: Scaling
-) -> tuple[str, Sequence[Sample], Scaling]:
-    """The name of the images that rank the front, those images, and the scaling they need."""
-    if any(sample.foreground_pixels for sample in dataset.split("val")):
-        validation = dataset.split("val")
-        return "val", validation, scaling
-    samples = dataset.split("train")
-    if sum(sample.height * sample.width for sample in samples) <= RANKED_PIXELS:
-        return "train", samples, scaling
-    kept, pixels = [], 0
-    for piece in pieces:
-        if pixels < RANKED_PIXELS and (not piece.is_tile or (piece.labels > 0).any()):
-            height, width = piece.labels.shape
-            load = partial(tuple, (piece.image, piece.labels))
-            kept.append(replace(samples[0], height=height, width=width, load=load))  # type: ignore[arg-type]
-            pixels += piece.labels.size
-    return (
-        "sampled train",
-        kept,
-        Scaling(scaling.channels, {"uint8": ((0, 255),) * scaling.channels}),
-    )
-
-
-def _notes(problem: Problem, dataset: Dataset) -> Iterator[str]:
-    blank, validation = problem.blank, dataset.split("val")
+def _notes(problem: Problem, dataset: Dataset, judges: Judges) -> Iterator[str]:
+    blank = problem.blank
     size = f", at 1/{blank.shrink} size" if blank.shrink > 1 else ""
     yield f"Scaling: {blank.scaling.describe()}."
     yield f"Input planes: {', '.join(plane.name for plane in blank.inputs)}{size}."
-    if validation and not any(sample.foreground_pixels for sample in validation):
+    if dataset.split("val") and judges.name != "val":
         yield "The val images hold no objects, so the training images rank the front."
 
 

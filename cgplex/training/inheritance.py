@@ -9,7 +9,8 @@ from typing import Any
 from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
-from cgplex.model import Model, from_json, load
+from cgplex.model import Model, load
+from cgplex.model.file import from_json
 from cgplex.options import flag, refuse_unknown, take
 from cgplex.run_folder import CHECKPOINT_FILE
 from cgplex.settings import Settings

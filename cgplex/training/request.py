@@ -14,6 +14,7 @@ from cgplex.errors import CgplexError
 from cgplex.evaluation import Evaluation, evaluate
 from cgplex.files import PathLike
 from cgplex.model import Model
+from cgplex.model.file import to_dict
 from cgplex.operators.plugins import plugin_files
 from cgplex.report.run import Run
 from cgplex.run_folder import CHECKPOINT_FILE, MODEL_FILE
@@ -23,9 +24,7 @@ from cgplex.training.fitting import Fit, Job, fit
 from cgplex.training.folds import split_folds
 from cgplex.training.inheritance import Plan
 from cgplex.training.progress import Progress, gentle_interrupt
-from cgplex.workers import count_jobs
-
-_SCORING_SECONDS_PER_MEGAPIXEL = {"semantic": 0.025, "multiclass": 0.04, "instance": 0.06}
+from cgplex.training.reserves import closing_seconds
 
 
 @dataclass(frozen=True)
@@ -101,7 +100,7 @@ def _saver(request: Request, dataset: Dataset) -> Saver:
     digests = {f"{s.split}/{s.name}": s.digest for s in dataset.samples if s.split != "test"}
     checkpoint = Checkpoint(asdict(request.plan.settings), asdict(request.plan.reading), digests)
     checkpoint.start = (
-        json.loads(json.dumps(request.plan.start.to_dict())) if request.plan.start else None
+        json.loads(json.dumps(to_dict(request.plan.start))) if request.plan.start else None
     )
     path = request.folder / CHECKPOINT_FILE if request.folder else None
     if path and (old := request.plan.checkpoint):
@@ -122,9 +121,7 @@ def _deadlines(
         return [None] * fits
     now = time.monotonic()
     left = request.began + compiling + request.plan.settings.time - now
-    megapixels = sum(sample.height * sample.width for sample in dataset.samples) / 1e6
-    closing = megapixels * _SCORING_SECONDS_PER_MEGAPIXEL[dataset.task] / count_jobs(request.jobs)
-    closing += 0.7 + 0.05 * min(megapixels, 32) if request.folder else 0  # The report.
+    closing = closing_seconds(dataset, request.jobs, report=bool(request.folder))
     each = max(left - closing, left / 2, request.plan.settings.time / 4) / fits
     spent = [state.seconds for state in checkpoint.states.values()] + [0.0] * fits
     deadlines: list[float | None] = []

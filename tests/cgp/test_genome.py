@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from cgplex.cgp.cases import Case
 from cgplex.cgp.draft import Draft
+from cgplex.cgp.empty_frames import EmptyFrames
 from cgplex.cgp.evaluator import Evaluator
 from cgplex.cgp.front import Entry
 from cgplex.cgp.functions import choose_endpoint, functions_for
@@ -76,7 +77,7 @@ def test_mutation_keeps_a_genome_valid_and_always_changes_its_graph(structured, 
     rng = np.random.default_rng(seed)
     planes = tuple(rng.integers(256, size=(2, 12, 12), dtype=np.uint8))
     cases = [Case(planes, np.int32(planes[0] > 128), False)]
-    evaluator = Evaluator(cases, ThresholdIou(cases), {})
+    evaluator = Evaluator(cases, EmptyFrames(), ThresholdIou(cases), {})
     donors = [Entry(0.5, random_genome(SPACE, 4, rng), entry) for entry in (9, 400)]
     mutate = (
         StructuredMutation(SPACE, rng, evaluator, donors)
@@ -107,7 +108,7 @@ def test_a_level_follows_an_edit_before_it():
     cases = [Case((plane, plane), np.int32(plane > 64), False)]
     draft = Draft(Genome(((0, 0, 0, 0, 0),) * 3, (0,)), space)
     draft.outputs = [draft.add_named("remove_small", 0, 64, 2)]
-    parent, evaluator = draft.finish(), Evaluator(cases, ThresholdIou(cases), {})
+    parent, evaluator = draft.finish(), Evaluator(cases, EmptyFrames(), ThresholdIou(cases), {})
     graph = evaluator.adopt(evaluator.score(parent, decode(parent, space))).graph
 
     draft = Draft(parent, space)

@@ -6,13 +6,14 @@ from scenes import scenes
 
 from cgplex.cgp import evaluator as evaluator_module
 from cgplex.cgp import kernels
+from cgplex.cgp.candidates import ensemble
 from cgplex.cgp.evaluator import Evaluator
 from cgplex.cgp.evolve import Limit
 from cgplex.cgp.front import pick, undominated
 from cgplex.cgp.genome import decode
 from cgplex.cgp.mutation import StructuredMutation
 from cgplex.cgp.problem import pose
-from cgplex.cgp.runs import advance
+from cgplex.cgp.runs import State, advance
 from cgplex.cgp.starts import begin
 from cgplex.cgp.translate import to_pipeline
 from cgplex.dataset.load import from_arrays
@@ -46,26 +47,26 @@ def test_cached_scores_equal_those_of_the_saved_pipeline_run_plainly(tmp_path):
     search = advance(problem, (0, search, Limit(generations=80)))
     assert len(search.front) > 2
     usual = np.mean([(case.labels > 0).sum() for case in problem.cases if case.labels.any()])
+    space, frames = problem.space(problem.stages[0]), problem.empty_frames
     for entry in search.front.values():
-        space = problem.space(problem.stages[0])
         Model(to_pipeline(entry.genome, entry.solved, space, problem.blank)).save(
             tmp_path / "m.json"
         )
         model, scores = load(tmp_path / "m.json"), []
         for case in problem.cases:
             found, truth = model.predict(case.planes[0]) > 0, case.labels > 0
-            slack = (
-                0 if truth.any() else usual
-            )  # False alarms in an empty frame cost in proportion.
+            slack = 0 if truth.any() else usual  # False alarms there cost in proportion.
             scores.append(((found & truth).sum() + slack) / ((found | truth).sum() + slack))
-        assert np.mean(scores) == pytest.approx(entry.score, abs=1e-12)
+        marked = max((model.predict(frame) > 0).mean() for frame in frames.images)
+        discount = 1 - 0.25 * marked / (marked + frames.usual_share)
+        assert np.mean(scores) * discount == pytest.approx(entry.score, abs=1e-12)
 
 
 def test_a_child_runs_only_its_new_nodes_and_no_pipeline_runs_twice(monkeypatch):
     problem, search = posed()
     search = advance(problem, (0, search, Limit(generations=30)))
     stage, rng, calls = problem.stages[0], np.random.default_rng(0), []
-    evaluator = Evaluator(problem.cases, problem.objective(stage), {})
+    evaluator = Evaluator(problem.cases, problem.empty_frames, problem.objective(stage), {})
     parent = evaluator.adopt(
         evaluator.score(search.parent, decode(search.parent, problem.space(stage)))
     )
@@ -78,7 +79,7 @@ def test_a_child_runs_only_its_new_nodes_and_no_pipeline_runs_twice(monkeypatch)
         calls.clear()
         evaluator.race(genome, graph, order, -np.inf)
         new = len(graph.nodes.keys() - parent.graph.nodes.keys()) * (graph.key not in seen)
-        assert len(calls) == new * len(order)
+        assert len(calls) == new * (len(order) + len(problem.empty_frames.images))
         seen.add(graph.key)
     assert len(seen) < 150
 
@@ -109,6 +110,16 @@ def test_the_guard_holds_the_score_where_the_papers_wording_collapses():
     (guarded, nodes), (best, many), (unguarded, few) = parents.values()
     assert few < nodes < many / 2
     assert unguarded + 0.05 < guarded > best - 0.03
+
+
+def test_without_size_control_an_ensembles_members_are_the_final_parents():
+    problem, _ = posed(selection="best")
+    state = State()
+    for number in range(len(problem.stages)):
+        (search,) = begin(problem, number, state.searches, None)
+        state.searches[number] = [advance(problem, (number, search, Limit(generations=40)))]
+    ((genome, _),) = ensemble(problem, state).genomes
+    assert genome == state.searches[number][0].parent
 
 
 @given(st.lists(st.tuples(st.integers(0, 8), st.floats(0, 1)), min_size=1), st.floats(0, 0.3))

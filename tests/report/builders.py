@@ -6,9 +6,9 @@ import numpy as np
 from cgplex.dataset.model import Class
 from cgplex.model import Model
 from cgplex.operators import ENDPOINTS, OPERATORS
+from cgplex.operators.joins import JOINS
 from cgplex.pipeline.graph import Pipeline, Step, join
 from cgplex.pipeline.planes import Input
-from cgplex.pipeline.results import JOINS
 from cgplex.pipeline.scaling import Scaling
 
 BUILT_IN = [op for op in OPERATORS.values() if op.built_in]

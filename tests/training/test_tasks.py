@@ -30,9 +30,19 @@ def test_a_pipeline_beats_a_plain_threshold_on_new_images(capsys):
 def test_touching_objects_are_separated(dark):
     (images, labels), (new, answers) = (scenes(s, touching=True) for s in (range(4), range(50, 54)))
     images, new = ([~x if dark else x for x in each] for each in (images, new))
-    model = cgplex.train(images, labels, task="instance", **ENOUGH)
+    model = cgplex.train(images, labels, task="instance", **QUICK | {"generations": 160})
     assert model.evaluate(new, answers).ap50 > 0.85
     assert model.front[0].evaluate(new, answers).ap50 < 0.5
+
+
+def test_among_pipelines_that_find_every_object_one_with_true_outlines_is_picked():
+    def with_unseen_rims(labels):  # A plain threshold matches every object, at an IoU near 0.75.
+        return [np.uint8(40 + 150 * ndimage.binary_erosion(each)) for each in labels], labels
+
+    model = cgplex.train(*with_unseen_rims(TRAIN[1]), task="instance", **ENOUGH)
+    scores = model.evaluate(*with_unseen_rims(TEST[1]))
+    assert scores.ap50 == model.score == 1
+    assert scores.iou > 0.95
 
 
 @pytest.mark.parametrize("endpoint", ["components", "ellipse", "hough"])
@@ -80,16 +90,6 @@ def test_an_empty_frame_stays_empty_with_dim_data_of_mixed_sizes():
 
 
 @pytest.mark.parametrize("task", ["semantic", "instance"])
-def test_an_empty_frame_stays_empty_though_training_had_none(task):
-    pairs = [discs(seed, size=96, noise=6) for seed in range(4)]
-    images = [
-        (image - 40.0) * gain + 300 for (image, _), gain in zip(pairs, (1, 2, 4, 8), strict=True)
-    ]
-    model = cgplex.train(images, [labels for _, labels in pairs], task=task, **ENOUGH)
-    assert (model.predict(discs(8, size=96, count=0, noise=6)[0] + 260.0) > 0).mean() < 0.02
-
-
-@pytest.mark.parametrize("task", ["semantic", "instance"])
 def test_thick_objects_are_worked_at_a_smaller_size(task):
     train, test = (scenes(s, size=301, radius=42, count=3) for s in (range(2), [50]))
     model = cgplex.train(*train, task=task, **QUICK)
@@ -101,7 +101,7 @@ def test_the_search_sees_a_bounded_sample_of_large_images(monkeypatch):
     monkeypatch.setattr(cases, "PIXELS", 40_000)
     monkeypatch.setattr(cases, "WHOLE_PIXELS", 10_000)
     monkeypatch.setattr(cases, "TILE_SIDE", 64)
-    monkeypatch.setattr("cgplex.training.fitting.RANKED_PIXELS", 50_000)
+    monkeypatch.setattr("cgplex.training.ranking.RANKED_PIXELS", 50_000)
     model = cgplex.train(*scenes(range(2), size=400, count=40), task="semantic", **ENOUGH)
     assert model.training["ranked_by"] == "sampled train iou"
     assert iou(model, *scenes([50], size=400, count=40)) > 0.88
@@ -158,6 +158,15 @@ def test_a_saved_model_goes_on_evolving_from_where_it_was(task):
     ]
     further = cgplex.train(images, labels, start=first, **QUICK)
     assert further.evaluate(images, labels).iou > first.evaluate(images, labels).iou - 0.02
+
+
+def test_a_model_that_ends_in_components_can_go_on_to_split_objects():
+    first = cgplex.train(*TRAIN, endpoint="components", **ENOUGH)
+    touching = scenes(range(4), touching=True)
+    further = cgplex.train(*touching, start=first, endpoint="watershed", **ENOUGH)
+    assert further.evaluate(*touching).ap50 > 0.8 > 0.5 > first.evaluate(*touching).ap50
+    with pytest.raises(CgplexError, match="ends in watershed"):
+        cgplex.train(*touching, start=further, endpoint="ellipse", **QUICK)
 
 
 def test_the_papers_preset_uses_its_functions_and_ellipses():

@@ -1,33 +1,26 @@
 """A trained model: one pipeline in use, and the best found at every other size."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from cgplex.dataset.images import read_image, select_channels
 from cgplex.dataset.model import Class, Task
 from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
-from cgplex.files import PathLike, write_text
-from cgplex.metrics import headline
+from cgplex.files import PathLike
+from cgplex.model.front import Front
+from cgplex.model.images import ImageLike, one_plane, read_stack
 from cgplex.options import refuse_unknown, take
-from cgplex.pipeline import schema, storage
 from cgplex.pipeline.graph import Pipeline
 from cgplex.pipeline.tiling import run_array
-from cgplex.run_folder import MODEL_FILE
 
 if TYPE_CHECKING:
     from cgplex.evaluation import Evaluation
     from cgplex.results.batch import Batch
     from cgplex.results.uncertainty import Ranking
-
-MAX_MODEL_BYTES = 50_000_000
-
-ImageLike = np.ndarray | PathLike
 
 
 class Row(NamedTuple):
@@ -62,7 +55,7 @@ class Model:
         return next((row.score for row in self.rows if row.pipeline == self.pipeline), None)
 
     @property
-    def front(self) -> "Front":
+    def front(self) -> Front:
         """The best pipeline found at each size, each as a model of its own."""
         return Front(self)
 
@@ -73,8 +66,8 @@ class Model:
         (multiclass). A file that holds a stack gives a stack.
         """
         if not isinstance(image, str | os.PathLike):
-            return run_array(self.pipeline, self.plane(image))
-        stack = self.read(image)
+            return run_array(self.pipeline, one_plane(self, image))
+        stack = read_stack(self, image)
         try:
             results = [run_array(self.pipeline, plane) for plane in stack.pixels]
         except CgplexError as error:
@@ -121,30 +114,7 @@ class Model:
 
     def trace(self, image: ImageLike) -> dict[str, np.ndarray]:
         """The image at every input, node and endpoint, by name."""
-        return self.pipeline.trace(self.plane(image))
-
-    def read(self, path: PathLike) -> Any:
-        """Decode a file as the training images were, and check its channels."""
-        reading = self.reading
-        image = read_image(
-            path, channels=reading.channels, project=reading.project, axes=reading.axes
-        )
-        self.check_channels(path, image.pixels.shape[-1])
-        return image
-
-    def check_channels(self, path: PathLike, found: int) -> None:
-        wanted = self.pipeline.scaling.channels
-        if found != wanted and {found, wanted} != {1, 3}:  # A file says itself what is alpha.
-            raise CgplexError(
-                f"{path}: has {found} channel(s), and the model was trained on {wanted}."
-            )
-
-    def plane(self, image: ImageLike) -> np.ndarray:
-        """One plane with the model's channels. Of a stack, the middle one."""
-        if isinstance(image, str | os.PathLike):
-            pixels = self.read(image).pixels
-            return pixels[len(pixels) // 2]
-        return select_channels(image, self.reading.channels) if self.reading.channels else image
+        return self.pipeline.trace(one_plane(self, image))
 
     def evaluate(
         self, data: Any = None, masks: Any = None, /, *, jobs: int | None = None, **options: Any
@@ -172,28 +142,9 @@ class Model:
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, atomically."""
-        write_text(path, storage.readable_json(self.to_dict()) + "\n")
+        from cgplex.model.file import save
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `save` writes."""
-        pipeline = self.pipeline
-        rows = [
-            {"nodes": p.nodes, "score": score, "pipeline": storage.graph_entry(p)}
-            for score, p in self.rows
-        ]
-        classes = {"classes": [asdict(each) for each in self.classes], "values": pipeline.values}
-        return {
-            "format": schema.FORMAT,
-            "version": schema.VERSION,
-            "task": self.task,
-            **(classes if self.classes else {}),
-            "preprocessing": asdict(pipeline.scaling) | {"shrink": pipeline.shrink},
-            "pipeline": storage.graph_entry(pipeline),
-            "reading": asdict(self.reading),
-            "settings": dict(self.settings),
-            "training": dict(self.training),
-            "front": rows,
-        }
+        save(self, path)
 
     def draw(self, path: PathLike, image: ImageLike | None = None) -> None:
         """Draw the graph as .svg, .png, .pdf or .dot; with an image, show it at every node."""
@@ -211,94 +162,14 @@ class Model:
         return str(self.pipeline)
 
     def __repr__(self) -> str:
-        return f"<cgplex.Model: {self.task}, {self.nodes} nodes>"
+        return f"<cgplex.Model: {self.task}, {self.nodes} node{'s' * (self.nodes != 1)}>"
+
+    def _repr_html_(self) -> str:
+        from cgplex.report.graph import to_html
+
+        return to_html(self)
 
     def _repr_svg_(self) -> str:
         from cgplex.report.graph import to_svg
 
         return to_svg(self)
-
-
-class Front(Sequence[Model]):
-    """A model's pipelines by rising size and score."""
-
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._models = [replace(model, pipeline=row.pipeline) for row in model.rows]
-
-    def __len__(self) -> int:
-        return len(self._models)
-
-    @overload
-    def __getitem__(self, index: int) -> Model: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Model]: ...
-    def __getitem__(self, index: int | slice) -> Model | list[Model]:
-        return self._models[index]
-
-    def best(self, nodes: int) -> Model:
-        """The best pipeline of at most this many nodes."""
-        models = self._models or [self._model]
-        fitting = [model for model in models if model.nodes <= nodes]
-        if not fitting:
-            raise CgplexError(f"--nodes {nodes}: the smallest pipeline has {models[0].nodes}.")
-        return max(fitting, key=lambda model: model.score or 0)
-
-    def _table(self) -> list[tuple[str, str, str]]:
-        training = self._model.training
-        ranked_by = str(training.get("ranked_by", headline(self._model.task)))
-        rows = [
-            (str(m.nodes), f"{m.score:.3f}", "chosen" * (m.pipeline == self._model.pipeline))
-            for m in self._models
-        ]
-        return [("nodes", ranked_by, ""), *rows]
-
-    def __repr__(self) -> str:
-        table = self._table()
-        width = len(table[0][1])
-        return "\n".join(f"{n:>5}  {score:>{width}}  {mark}".rstrip() for n, score, mark in table)
-
-    def _repr_html_(self) -> str:
-        from html import escape
-
-        rows = [
-            "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
-            for number, row in enumerate(self._table())
-            for tag in ["td" if number else "th"]
-        ]
-        return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
-
-
-def load(path: PathLike) -> Model:
-    """Read a model.json, or the one in a run's folder. No code from the file is run."""
-    path = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
-    try:
-        if path.stat().st_size > MAX_MODEL_BYTES:
-            raise CgplexError(f"is larger than any model, over {MAX_MODEL_BYTES // 10**6} MB.")
-        return from_json(path.read_bytes())
-    except OSError as error:
-        raise CgplexError(f"{path}: cannot be read: {error.strerror}.") from error
-    except CgplexError as error:
-        raise CgplexError(f"{path}: {error}") from error
-
-
-def from_json(data: bytes | str) -> Model:
-    entry = storage.parse(data)
-    pipeline = storage.build(entry, entry.pipeline, "pipeline")
-    rows = tuple(
-        Row(row.score, storage.build(entry, row.pipeline, f"front[{index}].pipeline"))
-        for index, row in enumerate(entry.front)
-    )
-    classes = tuple(Class(each.value, each.name) for each in entry.classes)
-    return Model(
-        pipeline, rows, classes, _reading(dict(entry.reading)), entry.settings, entry.training
-    )
-
-
-def _reading(keywords: dict[str, Any]) -> ReadOptions:
-    try:
-        reading = take(ReadOptions, keywords)
-        refuse_unknown(keywords, ReadOptions)
-    except (TypeError, ValueError) as error:
-        raise CgplexError(f"reading: {error}") from error
-    return reading

@@ -1,0 +1,104 @@
+"""After the search: score its front by running each pipeline plainly, and pick one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from cgplex.cgp import candidates
+from cgplex.cgp.candidates import Candidate
+from cgplex.cgp.cases import Piece
+from cgplex.cgp.front import pick, undominated
+from cgplex.cgp.objectives import Fitness, checked_fitness
+from cgplex.cgp.problem import Problem
+from cgplex.cgp.runs import State
+from cgplex.dataset.model import Class, Dataset, Sample
+from cgplex.evaluation import Scores, evaluate
+from cgplex.metrics import headline
+from cgplex.pipeline.scaling import Scaling
+from cgplex.workers import one_opencv_thread
+
+RANKED_PIXELS = 20_000_000
+"""Beyond this many training pixels, the front is scored on the search's sample of them."""
+
+OUTLINE_WEIGHT = 0.2
+
+
+class Judges(NamedTuple):
+    """The images that rank the front, and the scaling that they need."""
+
+    name: str
+    samples: Sequence[Sample]
+    scaling: Scaling
+    classes: tuple[Class, ...]
+
+
+def choose_judges(dataset: Dataset, pieces: Sequence[Piece], scaling: Scaling) -> Judges:
+    validation, samples = dataset.split("val"), dataset.split("train")
+    if any(sample.foreground_pixels for sample in validation):
+        return Judges("val", validation, scaling, dataset.classes)
+    if sum(sample.height * sample.width for sample in samples) <= RANKED_PIXELS:
+        return Judges("train", samples, scaling, dataset.classes)
+    kept, pixels = [], 0
+    for piece in pieces:
+        if pixels < RANKED_PIXELS and (not piece.is_tile or (piece.labels > 0).any()):
+            height, width = piece.labels.shape
+            load = partial(tuple, (piece.image, piece.labels))
+            kept.append(replace(samples[0], height=height, width=width, load=load))  # type: ignore[arg-type]
+            pixels += piece.labels.size
+    unscaled = Scaling(scaling.channels, {"uint8": ((0, 255),) * scaling.channels})
+    return Judges("sampled train", kept, unscaled, dataset.classes)
+
+
+def rank(
+    problem: Problem, state: State, judges: Judges, jobs: int | None
+) -> tuple[list[Candidate], Candidate, str]:
+    """The front with its true scores, the pick from it, and the name of those scores."""
+    settings, found = problem.settings, candidates.merged_front(problem, state)
+    if settings.ensemble:
+        found.append(candidates.ensemble(problem, state))
+    elif settings.selection == "best":
+        found.append(candidates.unpruned(problem, state))
+
+    pipelines = [replace(candidate.pipeline, scaling=judges.scaling) for candidate in found]
+    scorer = partial(_own_score, problem.fitness) if problem.fitness else None
+    results = evaluate(pipelines, judges.samples, "", judges.classes, jobs, scorer)
+    metric = "fitness" if scorer else headline(problem.blank.task)
+    found = [c._replace(score=r.means[metric]) for c, r in zip(found, results, strict=True)]
+    with one_opencv_thread():
+        merits = [
+            _merit(result.means, metric) * problem.empty_frames.discount_for(each.pipeline)
+            for each, result in zip(found, results, strict=True)
+        ]
+
+    front, chosen = front_and_pick(found, merits, settings.tolerance)
+    if settings.ensemble or settings.selection == "best":
+        chosen = found[-1]
+        others = [each for each in front if each.pipeline.nodes != chosen.pipeline.nodes]
+        front = sorted([*others, chosen], key=lambda each: each.pipeline.nodes)
+    return front, chosen, f"{judges.name} {metric}"
+
+
+def front_and_pick(
+    found: Sequence[Candidate], merits: Sequence[float], tolerance: float
+) -> tuple[list[Candidate], Candidate]:
+    """Choose by merit. A row with less of it but as high a score would mislead, and is left out."""
+    pairs = zip(found, merits, strict=True)
+    front: list[tuple[Candidate, float]] = []
+    for pair in reversed(undominated(pairs, lambda p: p[0].pipeline.nodes, lambda p: p[1])):
+        if not front or pair[0].score < front[0][0].score:
+            front.insert(0, pair)
+    return [each for each, _ in front], pick(front, lambda p: p[1], tolerance)[0]
+
+
+def _merit(means: Mapping[str, float], metric: str) -> float:
+    """AP50 is blind to outlines, and on easy images nearly any pipeline reaches 1."""
+    if metric == "ap50":
+        return (1 - OUTLINE_WEIGHT) * means["ap50"] + OUTLINE_WEIGHT * means["mean_ap"]
+    return means[metric]
+
+
+def _own_score(fitness: Fitness, truth: np.ndarray, found: np.ndarray) -> Scores:
+    return {"fitness": checked_fitness(fitness, truth, found)}
