@@ -9,7 +9,8 @@ from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.options import refuse_unknown, take
-from cgplex.pipeline.scaling import Scaling, fit_scaling
+from cgplex.pipeline.fit_scaling import fit_scaling
+from cgplex.pipeline.scaling import Scaling
 from cgplex.workers import one_opencv_thread
 
 _FACTS = (

@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import ceil
 from typing import NamedTuple
 
+from cgplex.cgp.attach import with_endpoint
 from cgplex.cgp.empty_frames import EmptyFrames
 from cgplex.cgp.evaluator import Evaluator
 from cgplex.cgp.evolve import Search
@@ -12,7 +13,6 @@ from cgplex.cgp.front import Entry, best_entry_of, merged, undominated
 from cgplex.cgp.genome import Function, Genome, Space, decode
 from cgplex.cgp.problem import Problem, Stage
 from cgplex.cgp.runs import State
-from cgplex.cgp.starts import with_endpoint
 from cgplex.cgp.translate import to_pipeline
 from cgplex.operators import find
 from cgplex.pipeline.graph import Pipeline, join

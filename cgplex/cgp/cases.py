@@ -13,8 +13,9 @@ from math import ceil
 import numpy as np
 
 from cgplex.dataset.model import IGNORE, Sample
+from cgplex.pipeline.fit_scaling import spread
 from cgplex.pipeline.planes import Input
-from cgplex.pipeline.scaling import Scaling, spread
+from cgplex.pipeline.scaling import Scaling
 
 PIXELS = 5_000_000
 """The budget at the working size, and `HELD_PIXELS` that at full size."""

@@ -10,8 +10,8 @@ from cgplex.errors import CgplexError
 from cgplex.metrics import headline, score_image
 from cgplex.model import Model
 from cgplex.operators.registry import Operator
+from cgplex.pipeline.fit_scaling import spread
 from cgplex.pipeline.graph import Pipeline, Step
-from cgplex.pipeline.scaling import spread
 from cgplex.report.excerpt import excerpt
 
 BUDGET_MS = 500

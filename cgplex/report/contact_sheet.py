@@ -13,7 +13,8 @@ from cgplex.dataset.model import IGNORE, Dataset, Sample
 from cgplex.dataset.names import printable
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike, atomic
-from cgplex.pipeline.scaling import Scaling, spread
+from cgplex.pipeline.fit_scaling import spread
+from cgplex.pipeline.scaling import Scaling
 from cgplex.report.pictures import as_rgb, edges, sampled
 
 MOST_TILES = 48

@@ -10,7 +10,8 @@ from typing import Any
 from cgplex import __version__
 from cgplex.cgp.candidates import Candidate
 from cgplex.cgp.objectives import Fitness
-from cgplex.cgp.problem import Problem, pose
+from cgplex.cgp.posing import pose
+from cgplex.cgp.problem import Problem
 from cgplex.cgp.runs import State, run_stages, settle
 from cgplex.dataset.model import Dataset
 from cgplex.errors import CgplexError

@@ -12,7 +12,7 @@ from cgplex.cgp.evolve import Limit
 from cgplex.cgp.front import pick, undominated
 from cgplex.cgp.genome import decode
 from cgplex.cgp.mutation import StructuredMutation
-from cgplex.cgp.problem import pose
+from cgplex.cgp.posing import pose
 from cgplex.cgp.runs import State, advance
 from cgplex.cgp.starts import begin
 from cgplex.cgp.translate import to_pipeline

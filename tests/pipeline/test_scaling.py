@@ -5,8 +5,8 @@ from scenes import discs
 from cgplex import CgplexError
 from cgplex.dataset.load import from_arrays
 from cgplex.dataset.options import ReadOptions
+from cgplex.pipeline.fit_scaling import fit_scaling
 from cgplex.pipeline.planes import mix
-from cgplex.pipeline.scaling import fit_scaling
 
 IMAGE, LABELS = discs(0)
 
