@@ -25,6 +25,7 @@ _COARSEST_CALIBRATION_UM = 20
 
 def tiff_source(path: Path, tiff: TiffFile, axes: str | None, logged: list[str]) -> Source:
     """Describe an open TIFF. `axes` serves where the file does not name its own."""
+    _check_page_chain(tiff)
     parts = _parts(path, tiff)
     for line in filter(_DATA_LOSS.search, logged):
         raise ValueError(re.sub(r"<.*?> ", "", line))
@@ -80,6 +81,23 @@ def tiff_source(path: Path, tiff: TiffFile, axes: str | None, logged: list[str])
     )
 
 
+def _check_page_chain(tiff: TiffFile) -> None:
+    """Each page points to the next, and tifffile would follow a circle until memory runs out."""
+    file, form, seen = tiff.filehandle, tiff.tiff, set()
+
+    def number(at: int, size: int) -> int:
+        file.seek(min(at, file.size))
+        return int.from_bytes(file.read(size), "little" if tiff.byteorder == "<" else "big")
+
+    page = number(8 if tiff.is_bigtiff else 4, form.offsetsize)
+    while page:
+        if page in seen:
+            raise ValueError("its pages run in a circle")
+        seen.add(page)
+        tags = number(page, form.tagnosize)
+        page = number(page + form.tagnosize + tags * form.tagsize, form.offsetsize)
+
+
 def _parts(path: Path, tiff: TiffFile) -> list[Any]:
     """The series that make up the image: those of one shape, without the previews."""
     if not tiff.series:
@@ -116,9 +134,7 @@ def _check_samples(path: Path, page: Any) -> None:
 
 def _name_axes(shape: tuple[int, ...], stated: str, given: str | None) -> tuple[str, int]:
     """A letter for each axis, and the length of a lone axis whose meaning is not stated."""
-    if not set(stated) & set("QI"):
-        return stated, 0
-    if set(stated) & set("CS"):
+    if set(stated) & set("CS") or not set(stated) & set("QI"):
         return stated, 0
     # An array saved with its channels last is stored as a pile of very narrow pages.
     channels_last = shape[-1] <= 16 and 2 * shape[-1] <= min(shape[-3:-1])

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
+from tifffile import PHOTOMETRIC, TiffFile, TiffPage
+
+from cgplex.dataset.libtiff import use_libtiff
 
 
 @dataclass(frozen=True)
@@ -93,8 +95,7 @@ def _read_page(path: str, offset: int) -> np.ndarray:
             raise ValueError("it ends before its pixels do")
         if len(page.dataoffsets) < math.prod(page.chunked):
             raise ValueError("some of its strips or tiles are missing")
-        if page.compression == COMPRESSION.LZW and page.fillorder == 1:
-            check_lzw_starts(tiff.filehandle, page.dataoffsets)
+        use_libtiff(page)
         return page.asarray(maxworkers=1)
 
 
