@@ -28,7 +28,7 @@ def has_soft_edges(marks: Marks) -> bool:
 def harden(pixels: np.ndarray, lossy: bool) -> np.ndarray | None:
     """Move each pixel of a (height, width, channels) uint8 mask to one of its solid colours.
 
-    Returns None if the picture is not made of solid colours.
+    Returns None if the picture is not made of solid colours that can be told apart.
     """
     colours, codes = _distinct(pixels)
     gradient = cv2.morphologyEx(np.ascontiguousarray(pixels), cv2.MORPH_GRADIENT, _SQUARE)
@@ -56,6 +56,8 @@ def harden(pixels: np.ndarray, lossy: bool) -> np.ndarray | None:
     chosen = nearest[codes]
     if len(levels) > 2:
         _choose_nearby(chosen, solid[codes] & calm, pixels, levels)
+    if _hides_a_shade(pixels, chosen, lossy):
+        return None
     return levels.astype(np.uint8)[chosen]
 
 
@@ -106,6 +108,37 @@ def _misses_a_colour(colours: np.ndarray, counts: np.ndarray, levels: np.ndarray
     beyond = np.maximum(colours - levels.max(axis=0), levels.min(axis=0) - colours).max(axis=1)
     drawn = np.abs(colours - levels[0]).max(axis=1) > 64
     return bool(counts[beyond > 96].sum() > 0.05 * counts[drawn].sum())
+
+
+def _hides_a_shade(pixels: np.ndarray, chosen: np.ndarray, lossy: bool) -> bool:
+    """Whether, away from its edges, one level has areas that differ by more than artefacts do."""
+    if pixels.shape[2] == 3:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)
+    means = np.atleast_3d(cv2.boxFilter(pixels, cv2.CV_32F, (5, 5)))
+    squares = cv2.sqrBoxFilter(pixels[..., 0], cv2.CV_32F, (5, 5))
+    ripples = np.sqrt(np.abs(squares - means[..., 0] ** 2))
+    inner, deep = (
+        cv2.morphologyEx(chosen, cv2.MORPH_GRADIENT, np.ones((side_px, side_px), np.uint8)) == 0
+        for side_px in (7, 11)
+    )
+    for level in np.flatnonzero(np.bincount(chosen[inner])):
+        own, is_background = inner & (chosen == level), level == 0
+        mean, ripple = means[own], ripples[own]
+        usual = np.median(mean, axis=0)
+        offsets = np.abs(mean - usual)
+        tint = offsets[:, 1:].max(axis=1, initial=0)
+        # JPEG's colour bleeds far into the background, where clipping turns it into brightness.
+        dragged = 3 * tint if is_background else 0
+        strays = ripple < 0.5  # Only what is flat cannot be the slope of an edge.
+        if strays.any():
+            strays &= np.abs(mean[:, 0] - np.median(mean[strays, 0])) - dragged > 4
+        if lossy:
+            strays |= offsets[:, 0] - dragged > 3 + 1.5 * np.maximum(ripple, ripple.mean())
+        if lossy and not is_background:
+            strays |= deep[own] & (tint > 10 + 0.3 * np.abs(usual[1:] - 128).max(initial=0))
+        if np.count_nonzero(strays) >= 4:
+            return True
+    return False
 
 
 def _choose_nearby(

@@ -33,7 +33,9 @@ class Legend:
 
     def values(self, stock: Inventory) -> np.ndarray:
         if stock.approximate:
-            return np.array([_shade(value, self.shades) for value in stock.values.tolist()])
+            shades = [_shade(value, self.shades) for value in stock.values.tolist()]
+            # What one mask tells apart must stay apart, even if both lie near one shade.
+            return np.array(shades) if len(set(shades)) == len(shades) else stock.values
         return stock.colours if self.by_colour and stock.colours is not None else stock.values
 
     def roles(self, stock: Inventory) -> np.ndarray:

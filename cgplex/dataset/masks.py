@@ -82,11 +82,11 @@ def _from_pixels(source: Source, pixels: np.ndarray, remarks: Counter[str]) -> M
     if hard is None or (values[-1] > 0 and not hard.any()):
         raise CgplexError(
             f"{source.name}: has {len(values):,} values that blend into each other, like a "
-            "photograph or a resized label image. Export the mask as PNG, without smoothing."
+            "photograph, a resized label image or a JPEG of similar colours, so its labels cannot "
+            "be told apart. Export the mask again as PNG, without smoothing."
         )
     remarks[_SOFT] += 1
     marks = _marks(hard)
-    remarks["Labels of similar shade may have merged"] += len(marks.inventory.values) > 4
     return replace(marks, inventory=replace(marks.inventory, approximate=source.lossy))
 
 

@@ -155,6 +155,50 @@ def test_jpeg_classes_agree_between_files(folder, cell):
         assert (sample.load()[1] != cell).mean() < 0.03
 
 
+def discs(colours):
+    """A row of separate discs numbered from 1, and the same painted in `colours` on black."""
+    labels = np.zeros((40, 40 * len(colours)), np.uint8)
+    for at in range(len(colours)):
+        cv2.circle(labels, (40 * at + 20, 20), 14, at + 1, -1)
+    return labels, np.array([np.zeros_like(colours[0]), *colours], np.uint8)[labels]
+
+
+@pytest.mark.parametrize("quality", [75, 95])
+@pytest.mark.parametrize(
+    "colours",
+    [
+        [(255, 12 * step, 0) for step in range(20)],
+        [(200, 0, 0)] * 15 + [(200, 25, 25)],
+        [100, 200, 209],
+    ],
+    ids=["ramp", "one of another red", "greys"],
+)
+def test_a_jpeg_of_similar_colours_is_refused(folder, colours, quality):
+    folder.put_masks(discs(colours)[1], suffix=".jpg", quality=quality)
+    assert "0.jpg: has" in folder.refusal(task="instance")
+    assert "JPEG of similar colours" in folder.refusal(task="instance")
+
+
+@pytest.mark.parametrize("quality", [75, 95])
+@pytest.mark.parametrize(
+    "colours",
+    [[(255, 0, 0)], [85, 170, 255], [(0, 0, 128), (0, 128, 0), (128, 0, 0), (128, 128, 0)]],
+)
+def test_a_jpeg_of_distinct_colours_keeps_each(folder, colours, quality):
+    labels, mask = discs(colours)
+    folder.put_masks(mask, suffix=".jpg", quality=quality)
+    found = folder.labels(task="instance")
+    numbers = np.array([0, *found[20, 20::40]])
+    assert sorted(numbers) == list(range(len(colours) + 1))
+    assert (found != numbers[labels]).mean() < 0.01
+
+
+def test_two_jpeg_shades_stay_apart_beside_a_mask_with_one_between_them(folder):
+    labels, mask = discs([100, 150])
+    folder.put_masks(mask, discs([125] * 4)[1], suffix=".jpg", quality=95)
+    assert (folder.labels(task="instance") != labels).mean() < 0.01
+
+
 def test_what_cannot_be_a_mask_is_refused(folder, grey, objects):
     folder.put_masks(grey)
     assert "photograph" in folder.refusal()
