@@ -8,7 +8,7 @@ import numpy as np
 
 from cgplex.dataset.classes import class_numbers, real_values
 from cgplex.dataset.legend import Legend
-from cgplex.dataset.marks import COLOUR, WHITE, Inventory, Marks, spell_value
+from cgplex.dataset.marks import COLOUR, WHITE, Inventory, Marks, runs, spell_value
 from cgplex.dataset.model import IGNORE, Class, Task
 from cgplex.dataset.names import some
 from cgplex.errors import CgplexError
@@ -36,6 +36,13 @@ class Coding:
             return labels
         _, objects = cv2.connectedComponents((labels > 0).view(np.uint8))
         return np.where(labels > 0, objects, labels)
+
+    def label_runs(self, marks: Marks) -> tuple[np.ndarray, np.ndarray]:
+        """`runs(self.labels(marks))`, without making the image unless it must be split."""
+        if self.splits(marks.inventory):
+            return runs(self.labels(marks))
+        labels, joined = runs(self.table(marks.inventory)[marks.codes])
+        return labels, np.add.reduceat(marks.lengths, np.cumsum(joined) - joined)
 
     def table(self, stock: Inventory) -> np.ndarray:
         """The label of each value."""

@@ -12,7 +12,7 @@ import numpy as np
 from cgplex.channels import channels_last, has_alpha
 from cgplex.dataset.decoding import decoding
 from cgplex.dataset.names import find_images
-from cgplex.dataset.options import ReadOptions, channel_numbers
+from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pictures import picture_source
 from cgplex.dataset.source import Header, Source
 from cgplex.errors import CgplexError
@@ -76,7 +76,7 @@ def read_header(path: PathLike, *, axes: str | None = None) -> Header:
 def select_channels(array: np.ndarray, channels: Any = None) -> np.ndarray:
     """An array as (height, width, channels), without opaque alpha, with only `channels`."""
     with open_image(Array("The image", array)) as source:
-        return read_plane(source, 0, ReadOptions(channels=channel_numbers(channels)))
+        return read_plane(source, 0, ReadOptions(channels=channels))
 
 
 def image_axes(options: ReadOptions) -> str | None:

@@ -43,14 +43,19 @@ class Legend:
         values = self.values(stock)
         if stock.names is not None:  # Outlines were chosen by name before they were painted.
             return np.sign(values).astype(np.int32)
-        drawn = ~np.isin(values, self.background)
+        drawn = ~_among(values, self.background)
         if self.kept is not None:
-            drawn &= np.isin(values, self.kept)
-        ignored = (values < 0) | np.isin(values, self.ignored)
+            drawn &= _among(values, self.kept)
+        ignored = (values < 0) | _among(values, self.ignored)
         return np.where(ignored, IGNORE, drawn).astype(np.int32)
 
     def foreground(self, stock: Inventory) -> set[int]:
         return set(self.values(stock)[self.roles(stock) > 0].tolist())
+
+
+def _among(values: np.ndarray, few: tuple[int, ...]) -> np.ndarray:
+    """`np.isin` without its overhead, which dominates a folder of many small masks."""
+    return (values[:, None] == np.array(few, np.int64)).any(axis=1)
 
 
 def make_legend(

@@ -64,7 +64,7 @@ class ReadOptions:
         tidied = {
             "images": self.images and os.fspath(self.images),
             "masks": self.masks and os.fspath(self.masks),
-            "channels": channel_numbers(self.channels),
+            "channels": _channel_numbers(self.channels),
             "axes": self.axes and _checked_axes(self.axes),
             "label": tuple(map(str, self.label or ())),
             "ignore": tuple(map(str, self.ignore or ())),
@@ -88,7 +88,7 @@ class ReadOptions:
             )
 
 
-def channel_numbers(channels: Any) -> tuple[int, ...]:
+def _channel_numbers(channels: Any) -> tuple[int, ...]:
     """Channel positions from a number, a name, "0,2" or a sequence of those."""
     if channels is None:
         return ()

@@ -11,7 +11,6 @@ from cgplex.dataset.annotations import open_annotation
 from cgplex.dataset.coding import Coding
 from cgplex.dataset.decoding import decoding
 from cgplex.dataset.images import image_axes, open_image, read_plane
-from cgplex.dataset.marks import runs
 from cgplex.dataset.model import Sample, Task
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairs import Pair
@@ -61,18 +60,19 @@ def make_samples(
     pair, header, coding = surveyed.pair, surveyed.header, codings[surveyed.pair.split]
 
     def sample(plane: Plane) -> Sample:
-        labels = coding.labels(plane.marks())
+        marks = plane.marks()
+        labels, lengths = coding.label_runs(marks)
         where = "" if options.project else _plane_name(header, plane.index)
-        packed = zlib.compress(labels.data, 1) if where else None
+        packed = zlib.compress(labels.repeat(lengths).data, 1) if where else None
         return Sample(
             pair.name + where,
             pair.split,
             header.height,
             header.width,
             channels,
-            foreground_pixels=int(np.count_nonzero(labels > 0)),
-            objects=_count_objects(labels, coding.task),
-            digest=_digest(plane.digest, labels, coding.task),
+            foreground_pixels=int(lengths[labels > 0].sum()),
+            objects=_count_objects(labels, lengths, marks.size, coding.task),
+            digest=_digest(plane.digest, labels, lengths, coding.task),
             load=_Loader(
                 pair, header, options, coding, channels, plane.index, plane.source, packed
             ),
@@ -97,17 +97,19 @@ def _plane_name(header: Header, index: int) -> str:
 
 
 def _classes(labels: np.ndarray) -> tuple[int, ...]:
-    return tuple(label for label in np.unique(runs(labels)[0]).tolist() if label > 0)
+    return tuple(label for label in np.unique(labels).tolist() if label > 0)
 
 
-def _count_objects(labels: np.ndarray, task: Task) -> int:
+def _count_objects(
+    labels: np.ndarray, lengths: np.ndarray, size: tuple[int, int], task: Task
+) -> int:
     if task == "instance":
         return max(int(labels.max()), 0)
-    return int(cv2.connectedComponents((labels > 0).view(np.uint8))[0]) - 1
+    foreground = (labels > 0).repeat(lengths).reshape(size)
+    return int(cv2.connectedComponents(foreground.view(np.uint8))[0]) - 1
 
 
-def _digest(image_digest: bytes, labels: np.ndarray, task: Task) -> str:
-    values, lengths = runs(labels)
+def _digest(image_digest: bytes, values: np.ndarray, lengths: np.ndarray, task: Task) -> str:
     if task == "instance":  # How objects are numbered does not matter.
         _, first, codes = np.unique(values, return_index=True, return_inverse=True)
         values = np.where(values > 0, first[codes] + 1, values)
