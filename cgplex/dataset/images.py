@@ -11,14 +11,11 @@ import numpy as np
 
 from cgplex.channels import channels_last, has_alpha
 from cgplex.dataset.decoding import decoding
-from cgplex.dataset.names import find_images
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pictures import picture_source
 from cgplex.dataset.source import Header, Source
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
-
-__all__ = ["Header", "Image", "find_images", "read_header", "read_image", "select_channels"]
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
@@ -65,12 +62,6 @@ def read_image(
                 pixels[index] = read_plane(source, index, options)
     stack = ((), "") if project else (header.stack_shape, header.stack_axes)
     return Image(pixels, *stack, header.pixel_size, header.unit)
-
-
-def read_header(path: PathLike, *, axes: str | None = None) -> Header:
-    """Shape, dtype and calibration, without decoding. No size limit applies."""
-    with open_image(Path(path), axes) as source:
-        return source.header
 
 
 def select_channels(array: np.ndarray, channels: Any = None) -> np.ndarray:

@@ -14,7 +14,7 @@ _LONG = 4
 
 
 def use_libtiff(page: Any) -> None:
-    """Make `page.decode`, and so `page.asarray`, safe. Call it once for a tifffile page."""
+    """Make a tifffile page's `decode`, and so its `asarray`, safe on damaged data."""
     if page.compression not in (COMPRESSION.LZW, *_FAX):
         return
     # tifffile still undoes the predictor, unpacks the bits and places the strip or tile.

@@ -45,7 +45,7 @@ def find_images(folder: PathLike) -> list[Path]:
         path
         for path in walk(root)
         if is_image(path)
-        and not is_named_as_mask(path)
+        and without_mask_word(stem(path)) == stem(path)
         and reduce(role_within, path.relative_to(root).parts[:-1], None) != "mask"
     ]
 
@@ -77,10 +77,6 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
 
 def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_EXTENSIONS
-
-
-def is_named_as_mask(path: Path) -> bool:
-    return without_mask_word(stem(path)) != stem(path)
 
 
 def stem(path: Path) -> str:

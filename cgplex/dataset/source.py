@@ -24,7 +24,6 @@ class Header:
     stack_axes: str = ""
     pixel_size: tuple[float, float] | None = None
     unit: str | None = None
-    tiled: bool = False
     channels_in_pages: bool = False
     """Each channel is a TIFF page of its own."""
     orientation: int = 1

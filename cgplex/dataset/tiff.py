@@ -63,7 +63,6 @@ def tiff_source(path: Path, tiff: TiffFile, axes: str | None, logged: list[str])
         stack_axes="".join("T" if named[i] == "T" else "Z" for i in stack),
         pixel_size=pixel_size[::-1] if pixel_size and orientation > 4 else pixel_size,
         unit=unit,
-        tiled=page.is_tiled,
         channels_in_pages="C" in named[:-2],
         orientation=orientation,
         unnamed_axis=unnamed,

@@ -10,8 +10,14 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps, PngImagePlugin
 
-from cgplex.dataset.images import find_images, read_header, read_image, select_channels
+from cgplex.dataset.images import open_image, read_image, select_channels
+from cgplex.dataset.names import find_images
 from cgplex.errors import CgplexError
+
+
+def read_header(path):
+    with open_image(path) as source:
+        return source.header
 
 
 def plane(path, **how):
