@@ -56,6 +56,8 @@ def harden(pixels: np.ndarray, lossy: bool) -> np.ndarray | None:
     chosen = nearest[codes]
     if len(levels) > 2:
         _choose_nearby(chosen, solid[codes] & calm, pixels, levels)
+        if lossy and _misses_an_object(chosen > 0, solid[codes]):
+            return None
     if _hides_a_shade(pixels, chosen, lossy):
         return None
     return levels.astype(np.uint8)[chosen]
@@ -108,6 +110,13 @@ def _misses_a_colour(colours: np.ndarray, counts: np.ndarray, levels: np.ndarray
     beyond = np.maximum(colours - levels.max(axis=0), levels.min(axis=0) - colours).max(axis=1)
     drawn = np.abs(colours - levels[0]).max(axis=1) > 64
     return bool(counts[beyond > 96].sum() > 0.05 * counts[drawn].sum())
+
+
+def _misses_an_object(drawn: np.ndarray, solid: np.ndarray) -> bool:
+    """Whether some object's core has none of the levels: it was too small to give its own."""
+    _, cores = cv2.connectedComponents(cv2.erode(drawn.view(np.uint8), _SQUARE, iterations=2))
+    areas, matching = np.bincount(cores.ravel()), np.bincount(cores.ravel(), solid.ravel())
+    return bool(((areas >= 16) & (matching < 0.25 * areas))[1:].any())
 
 
 def _hides_a_shade(pixels: np.ndarray, chosen: np.ndarray, lossy: bool) -> bool:

@@ -193,6 +193,15 @@ def test_a_jpeg_of_distinct_colours_keeps_each(folder, colours, quality):
     assert (found != numbers[labels]).mean() < 0.01
 
 
+def test_small_jpeg_objects_never_take_each_other_s_colour(folder):
+    colours = [(128, 0, 0), (0, 128, 0), (128, 128, 0), (0, 0, 128), (128, 0, 128), (0, 128, 128)]
+    labels = np.zeros((40, 246), np.uint8)
+    for at in range(6):
+        cv2.circle(labels, (41 * at + 20, 19), 6, at + 1, -1)
+    folder.put_masks(np.array([(0, 0, 0), *colours], np.uint8)[labels], suffix=".jpg", quality=75)
+    assert "cannot be told apart" in folder.refusal(task="instance")
+
+
 def test_two_jpeg_shades_stay_apart_beside_a_mask_with_one_between_them(folder):
     labels, mask = discs([100, 150])
     folder.put_masks(mask, discs([125] * 4)[1], suffix=".jpg", quality=95)
