@@ -85,7 +85,9 @@ def _check_page_chain(tiff: TiffFile) -> None:
     file, form, seen = tiff.filehandle, tiff.tiff, set()
 
     def number(at: int, size: int) -> int:
-        file.seek(min(at, file.size))
+        if at + size > file.size:  # tifffile would take the file's last bytes for a pointer.
+            raise ValueError("it ends before its list of pages does")
+        file.seek(at)
         return int.from_bytes(file.read(size), "little" if tiff.byteorder == "<" else "big")
 
     page = number(8 if tiff.is_bigtiff else 4, form.offsetsize)

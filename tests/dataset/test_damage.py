@@ -158,6 +158,14 @@ def test_tiff_pages_that_run_in_a_circle(folder, pages, how):
     assert "circle" in refusal_in_a_process(folder, content)
 
 
+def test_a_tiff_page_that_overruns_the_file_and_so_points_to_itself(folder):
+    content = bytearray(picture("TIFF", "1", compression="group4"))
+    with tifffile.TiffFile(io.BytesIO(content)) as file:
+        at, page = file.pages.next_page_offset, file.pages[0].tags["StripOffsets"].offset
+    content[at:] = page.to_bytes(4, "little")
+    assert "list of pages" in refusal_in_a_process(folder, content)
+
+
 @pytest.mark.parametrize("compression", ["tiff_lzw", "tiff_ccitt", "group3", "group4"])
 @pytest.mark.parametrize("tags", [{}, {266: 2}, {278: 7}], ids=["plain", "reversed", "strips"])
 def test_sound_bilevel_tiffs_are_read_through_libtiff(folder, compression, tags):
