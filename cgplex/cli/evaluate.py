@@ -31,7 +31,7 @@ _READING = [field.name for field in fields(ReadOptions) if field.name != "task"]
 @json_flag
 def command(model: str, folder: str | None, nodes: int | None, as_json: bool, **flags: Any) -> None:
     """Score a model on annotated images: the test split, if there is one."""
-    from cgplex.dataset.names import counted, printable
+    from cgplex.messages import counted, printable
 
     if not (folder or flags["images"]):
         raise click.UsageError("Give a FOLDER, or --images and --masks.")

@@ -28,8 +28,8 @@ _COLUMNS = ("split", "image", "annotation", "size", "values", "foreground", "obj
 @json_flag
 def command(folder: str | None, as_json: bool, **flags: Any) -> None:
     """Say how FOLDER is read, and list every problem. Trains nothing."""
-    from cgplex.dataset.names import printable
     from cgplex.inspection import inspect
+    from cgplex.messages import printable
 
     found = inspect(folder, **given(flags))
     if as_json:

@@ -46,7 +46,7 @@ def command(
 
     Writes OUT/masks, OUT/overlays, OUT/images.csv and OUT/objects.csv.
     """
-    from cgplex.dataset.names import counted
+    from cgplex.messages import counted
 
     with counting_files() as progress:
         opened = open_model(model, nodes)
@@ -62,7 +62,7 @@ def command(
 
 
 def exit_if_failed(failed: Sequence["Failure"]) -> None:
-    from cgplex.dataset.names import counted, printable
+    from cgplex.messages import counted, printable
 
     for failure in failed:
         say(f"Error: {printable(failure.message)}")

@@ -22,7 +22,7 @@ def command(
     model: str, inputs: tuple[str, ...], top: int | None, as_json: bool, **flags: Any
 ) -> None:
     """Rank unlabelled images, the one most worth annotating first."""
-    from cgplex.dataset.names import printable
+    from cgplex.messages import printable
 
     with counting_files() as progress:
         ranking = open_model(model, None).suggest(inputs, progress=progress, **given(flags))

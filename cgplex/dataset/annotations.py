@@ -14,13 +14,14 @@ from cgplex.dataset.drawings import read_drawing
 from cgplex.dataset.images import Array, open_image
 from cgplex.dataset.marks import WHITE, Marks, marks_of
 from cgplex.dataset.masks import read_marks
-from cgplex.dataset.names import SHAPE_EXTENSIONS, counted
+from cgplex.dataset.names import SHAPE_EXTENSIONS
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairs import Pair
 from cgplex.dataset.raster import Patch
 from cgplex.dataset.shapes import Drawing, Shape, paint
 from cgplex.dataset.source import Header, Source
 from cgplex.errors import CgplexError
+from cgplex.messages import counted
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from cgplex.dataset.classes import class_numbers, real_values
 from cgplex.dataset.legend import Legend
 from cgplex.dataset.marks import COLOUR, WHITE, Inventory, Marks, runs, spell_value
 from cgplex.dataset.model import IGNORE, Class, Task
-from cgplex.dataset.names import some
 from cgplex.errors import CgplexError
+from cgplex.messages import some
 
 
 @dataclass(frozen=True)

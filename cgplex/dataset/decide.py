@@ -12,11 +12,11 @@ from cgplex.dataset.coding import Coding, for_full_masks
 from cgplex.dataset.legend import Legend, check_names, make_legend
 from cgplex.dataset.marks import Inventory, parse_value
 from cgplex.dataset.model import Class, Task
-from cgplex.dataset.names import some
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.survey import Plane, Surveyed, planes_of
 from cgplex.dataset.task import choose_task
 from cgplex.errors import CgplexError
+from cgplex.messages import some
 
 
 def steering(surveyed: Sequence[Surveyed], options: ReadOptions) -> Sequence[Surveyed]:

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from cgplex.dataset.names import SPLITS, counted, find_images, some, stem
+from cgplex.dataset.names import SPLITS, find_images, stem
 from cgplex.dataset.pairs import Pair, Pairing
 from cgplex.errors import CgplexError, did_you_mean
+from cgplex.messages import counted, some
 from cgplex.tables import read_table
 
 _COLUMNS = ("input", "label", "set")

@@ -8,9 +8,9 @@ import numpy as np
 
 from cgplex.dataset.marks import COLOUR, WHITE, Inventory, parse_value, shade_distance, spell_value
 from cgplex.dataset.model import IGNORE
-from cgplex.dataset.names import some
 from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError, did_you_mean
+from cgplex.messages import some
 
 BINARY_VALUES = frozenset((1, WHITE, 65535))
 _SAME_SHADE = 32

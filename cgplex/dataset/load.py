@@ -13,7 +13,6 @@ from cgplex.dataset.arrays import pair_arrays
 from cgplex.dataset.classes import value_names
 from cgplex.dataset.decide import decide, steering
 from cgplex.dataset.model import Class, Dataset
-from cgplex.dataset.names import counted, printable, some
 from cgplex.dataset.notes import file_notes, hints, leaks
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairing import pair_folder
@@ -23,6 +22,7 @@ from cgplex.dataset.shelf import Shelf
 from cgplex.dataset.survey import Surveyed, axes_from_mask, planes_of, survey
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
+from cgplex.messages import counted, printable, some
 from cgplex.workers import Workers, one_opencv_thread
 
 _SPLITS = ("train", "val", "test")

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import reduce
 from pathlib import Path
 from typing import Literal
@@ -130,22 +130,6 @@ def split_named(name: str) -> Split | None:
 def other_words(name: str) -> tuple[str, ...]:
     """The words of a folder's name that tell neither its role nor its split."""
     return tuple(word for word in _words(name) if not (folder_role(word) or word in SPLITS))
-
-
-def some(names: Iterable[object], limit: int = 10) -> str:
-    """The first few names, for a message."""
-    texts = [printable(str(name)) for name in names]
-    more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
-    return ", ".join(texts[:limit]) + more
-
-
-def printable(text: str) -> str:
-    """Spell out what a terminal would obey or choke on."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _words(name: str) -> list[str]:

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from cgplex.dataset.coding import Coding
 from cgplex.dataset.marks import WHITE
 from cgplex.dataset.model import Sample
-from cgplex.dataset.names import some
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.survey import Surveyed, planes_of
+from cgplex.messages import some
 
 
 def file_notes(surveyed: Sequence[Surveyed], codings: dict[str, Coding]) -> Iterator[str]:

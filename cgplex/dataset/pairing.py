@@ -15,6 +15,7 @@ from cgplex.dataset.layout import Entry, Layout, sort_files
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairs import Annotation, Pair, Pairing
 from cgplex.errors import CgplexError, did_you_mean
+from cgplex.messages import counted, some
 
 _UNREADABLE = (
     *(".czi", ".nd2", ".lif", ".svs", ".ndpi", ".dcm", ".nii", ".gz", ".h5", ".npy"),
@@ -168,7 +169,7 @@ class _Matcher:
         images = _best(images, lambda image: (image.words == entry.words, image.role == "image"))
         if len(images) > 1:
             self.problems.append(
-                f"{annotation}: could annotate {names.some(image.path for image in images)}. "
+                f"{annotation}: could annotate {some(image.path for image in images)}. "
                 "Keep one of them, or name the folder with --images."
             )
         else:
@@ -214,7 +215,7 @@ class _Matcher:
         if others:
             self.problems.append(
                 f"{image.path}: has several annotations: "
-                f"{names.some(entry.path for entry, _ in self.claims[image])}. "
+                f"{some(entry.path for entry, _ in self.claims[image])}. "
                 "Keep one, or choose with --masks."
             )
             return None
@@ -222,23 +223,23 @@ class _Matcher:
 
     def _notes(self, pairs: list[Pair]) -> Iterator[str]:
         if lone := [image.path for image in self.layout.images if image not in self.claims]:
-            count = names.counted(len(lone), "image")
+            count = counted(len(lone), "image")
             inside = (p for p in lone if self.folder and p.is_relative_to(self.folder))
             short = {path: path.relative_to(self.folder or "") for path in inside}
-            listed = names.some((short.get(path, path) for path in lone), 20)
+            listed = some((short.get(path, path) for path in lone), 20)
             yield f"Left out {count} with no annotation: {listed}."
         if self.elsewhere:
-            yield f"Left out a further set of masks in {names.some(Counter(self.elsewhere))}."
+            yield f"Left out a further set of masks in {some(Counter(self.elsewhere))}."
         if pairs and (unreadable := self._unreadable()):
             yield unreadable
 
     def _unreadable(self) -> str:
-        listed = names.some(self.strange, 3)
+        listed = some(self.strange, 3)
         return f"These files are in no format that cgplex reads: {listed}." if listed else ""
 
     def _nothing_found(self) -> str:
         count = len(self.layout.images)
-        found = f"{names.counted(count, 'image')}, but no annotations" if count else "no images"
+        found = f"{counted(count, 'image')}, but no annotations" if count else "no images"
         where = self.folder or "--images"
         return (
             f"{where}: holds {found}. Put them in images/ and masks/ under the same names, "

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from cgplex.dataset.model import IGNORE
-from cgplex.dataset.names import printable
 from cgplex.dataset.raster import Patch, fill_polygon
+from cgplex.messages import printable
 
 UNCLASSIFIED = "unclassified"
 

@@ -12,9 +12,9 @@ from cgplex.dataset.classes import real_values
 from cgplex.dataset.legend import BINARY_VALUES, Legend
 from cgplex.dataset.marks import Inventory, Marks, spell_value
 from cgplex.dataset.model import Task
-from cgplex.dataset.names import some
 from cgplex.dataset.survey import Plane
 from cgplex.errors import CgplexError
+from cgplex.messages import some
 
 _MOST_CLASSES_IN_A_MASK = 24
 _MASKS_TO_LOOK_AT = 12

@@ -99,15 +99,6 @@ def _read_page(path: str, offset: int) -> np.ndarray:
         return page.asarray(maxworkers=1)
 
 
-def check_lzw_starts(file: Any, offsets: Sequence[int]) -> None:
-    """imagecodecs crashes the process if the code after the opening "clear" is not yet defined."""
-    for offset in offsets:
-        file.seek(offset)
-        first, second = divmod(int.from_bytes(file.read(3)) >> 6, 512)
-        if first == 256 and second > 257:
-            raise ValueError("its compressed pixels are garbled")
-
-
 def _from_cmyk(inks: np.ndarray) -> np.ndarray:
     paper = 255 - inks.astype(np.uint16)
     return (paper[..., :3] * paper[..., 3:4] // 255).astype(np.uint8)

@@ -7,11 +7,11 @@ import numpy as np
 
 from cgplex import __version__
 from cgplex.channels import channels_last
-from cgplex.dataset.names import counted
 from cgplex.errors import CgplexError
 from cgplex.export.bundle import Bundle
 from cgplex.export.source import NotExportable
 from cgplex.export.values import literal
+from cgplex.messages import counted
 from cgplex.operators.joins import JOINS
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.pipeline.planes import SOURCES, enlarge, shrink

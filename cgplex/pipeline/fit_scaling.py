@@ -49,9 +49,14 @@ def _span(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Low and high for each channel, ignoring hot pixels but not rare objects."""
     pixels = image.reshape(-1, image.shape[2])
     span = np.full((2, image.shape[2]), np.nan)
-    for chosen, clip in ((pixels, 0.05), (pixels[labels.ravel() > 0], 1)):
-        for channel, values in enumerate(chosen[:: len(chosen) // _FITTED_PIXELS | 1].T):
-            if (values := values[np.isfinite(values)].astype(np.float64)).size:
+    objects = pixels.take(_thinned(np.flatnonzero(labels > 0)), axis=0)
+    for chosen, clip in ((_thinned(pixels), 0.05), (objects, 1)):
+        for channel, values in enumerate(chosen.T.astype(np.float64, order="C")):
+            if (values := values[np.isfinite(values)]).size:
                 low, high = np.percentile(values, (clip, 100 - clip))
                 span[:, channel] = np.fmin(span[0, channel], low), np.fmax(span[1, channel], high)
     return span
+
+
+def _thinned(items: np.ndarray) -> np.ndarray:
+    return items[:: len(items) // _FITTED_PIXELS | 1]

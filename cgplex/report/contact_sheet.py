@@ -10,9 +10,9 @@ from matplotlib import get_data_path
 from PIL import Image, ImageDraw, ImageFont
 
 from cgplex.dataset.model import IGNORE, Dataset, Sample
-from cgplex.dataset.names import printable
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike, atomic
+from cgplex.messages import printable
 from cgplex.pipeline.fit_scaling import spread
 from cgplex.pipeline.scaling import Scaling
 from cgplex.report.pictures import as_rgb, edges, sampled

@@ -13,9 +13,9 @@ from typing import Literal
 import numpy as np
 import pygraphviz
 
-from cgplex.dataset.names import printable
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike, atomic
+from cgplex.messages import printable
 from cgplex.report.fonts import FONT, load_fonts
 from cgplex.report.pictures import data_uri, encode
 

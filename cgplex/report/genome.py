@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from cgplex.dataset.names import printable
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
+from cgplex.messages import printable
 from cgplex.report.diagram import Card, Diagram, Kind, write
 from cgplex.report.graph import parameter_lines
 from cgplex.run_folder import GENOME_FILE

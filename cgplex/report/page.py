@@ -6,10 +6,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cgplex.dataset.model import Sample
-from cgplex.dataset.names import counted, printable
 from cgplex.errors import CgplexError
 from cgplex.evaluation import Evaluation
 from cgplex.files import PathLike, write_text
+from cgplex.messages import counted, printable
 from cgplex.metrics import headline
 from cgplex.model import Model
 from cgplex.report import charts, pictures

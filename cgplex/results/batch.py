@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from cgplex import __version__
-from cgplex.dataset.names import counted, some
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
+from cgplex.messages import counted, some
 from cgplex.model import Model
 from cgplex.options import refuse_unknown, take
 from cgplex.results.drafts import Drafter, destinations

@@ -10,9 +10,9 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from cgplex.dataset.names import some
 from cgplex.errors import CgplexError
 from cgplex.files import atomic
+from cgplex.messages import some
 from cgplex.results.drafts import Draft
 from cgplex.results.fingerprints import digest, identity, stamp
 from cgplex.results.layout import RECORDS, RESULT_FOLDERS, TABLES

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from cgplex.dataset.names import counted, find_images, is_image, some, walk
+from cgplex.dataset.names import find_images, is_image, walk
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
+from cgplex.messages import counted, some
 from cgplex.results.fingerprints import identity
 from cgplex.results.layout import RECORDS, RESULT_FOLDERS
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffFileError
+from tifffile import PHOTOMETRIC, TiffFile, TiffFileError
 
 from cgplex.channels import has_alpha
 from cgplex.dataset.images import read_plane
+from cgplex.dataset.libtiff import use_libtiff
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.source import Header, Source
-from cgplex.dataset.tiff_planes import check_lzw_starts
 from cgplex.pipeline.rasters import Channels, Raster
 from cgplex.pipeline.tiling import Tiling
 
@@ -83,6 +83,7 @@ def _samples(page: Any, rows: slice, tiling: Tiling) -> np.ndarray:
     numbers = np.arange(separate * down * across).reshape(separate, down, across)
     numbers = numbers[:, rows.start // tall : math.ceil(rows.stop / tall)]
     segments = [(_encoded(page, number), number) for number in numbers.ravel().tolist()]
+    use_libtiff(key)
     decode = partial(key.decode, jpegtables=page.jpegtables, jpegheader=key.jpegheader)
     for pixels, (sample, _, top, left, _), _ in tiling.map(lambda pair: decode(*pair), segments):
         place = band[sample, top - rows.start :, left:][:tall, :wide]
@@ -96,8 +97,6 @@ def _encoded(page: Any, number: int) -> bytes | None:
     file, offset = page.parent.filehandle, page.dataoffsets[number]
     if not (offset and page.databytecounts[number]):
         return None
-    if page.keyframe.compression == COMPRESSION.LZW and page.keyframe.fillorder == 1:
-        check_lzw_starts(file, [offset])
     file.seek(offset)
     return _read(file, page.databytecounts[number])
 

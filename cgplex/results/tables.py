@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from cgplex.dataset.names import printable
 from cgplex.files import as_cell
+from cgplex.messages import printable
 from cgplex.pipeline.rasters import spans
 
 Table = dict[str, np.ndarray]

@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from cgplex.cgp.runs import State
-from cgplex.dataset.names import some
 from cgplex.errors import CgplexError
 from cgplex.files import write_text
+from cgplex.messages import some
 from cgplex.options import flag
 
 BUDGETS = ("time", "generations")

@@ -174,6 +174,19 @@ def test_a_truncated_huge_tiff_is_reported(kit, tmp_path, out, shrink_limits, la
     assert kit.contents(out) == {}
 
 
+def test_a_huge_tiff_with_garbled_lzw_is_reported(kit, tmp_path, out, shrink_limits):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, kit.image(), **LAYOUTS["strips"])
+    with tifffile.TiffFile(path) as file:
+        start, content = file.pages[0].dataoffsets[1], bytearray(path.read_bytes())
+    codes = [256, 1, 2, 3, 256, 400, 258, 258]  # 400 is not yet defined after the second "clear".
+    content[start : start + 9] = int("".join(f"{code:09b}" for code in codes), 2).to_bytes(9)
+    path.write_bytes(content)
+    shrink_limits()
+    (failure,) = kit.model().predict_files(path, out).failed
+    assert "a.tif: is truncated, damaged" in failure.message
+
+
 @pytest.mark.parametrize("task", ["semantic", "instance"])
 def test_a_huge_stack_and_its_disagreement(kit, tmp_path, out, shrink_limits, task):
     stack = np.array([kit.image(seed) for seed in range(3)])
