@@ -20,9 +20,9 @@ PENALTY = 0.25
 MARGIN = 1.3
 """A frame's grain and slope are amplified, so that one which is a little worse stays empty too."""
 
-PATCH_SIDE = 8
+FRAME_SIDE, PATCH_SIDE = 96, 8
 """At the working size."""
-_PATCHES_ACROSS, _LEAST_PATCHES = 12, 8
+_LEAST_PATCHES, _MOST_SIDE = 4, 1024
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,19 @@ def make_empty_frames(
     pieces: Sequence[Piece], inputs: Sequence[Input], shrink: int, rng: np.random.Generator
 ) -> EmptyFrames:
     """From the darkest, the brightest and the noisiest of the pieces' backgrounds."""
-    backgrounds = (_background_patches(piece, PATCH_SIDE * shrink) for piece in pieces)
-    made = [_frame(patches, rng) for patches in backgrounds if len(patches) >= _LEAST_PATCHES]
+    side = PATCH_SIDE * shrink
+    grounds = [_flatter_half(_background_patches(piece, side)) for piece in pieces]
+    grounds = [patches for patches in grounds if len(patches) >= _LEAST_PATCHES]
+    if not grounds:  # Crowded objects leave only narrow gaps, so make patches of their pixels.
+        gaps = (piece.image[piece.labels == 0] for piece in pieces)
+        grounds = [rng.choice(gap, (2 * _LEAST_PATCHES, side, side)) for gap in gaps if len(gap)]
     found = sum(np.count_nonzero(piece.labels > 0) for piece in pieces)
-    if not (made and found):
+    if not (grounds and found):
         return EmptyFrames()
-    means, noises = np.array([(frame.mean(), frame.std(axis=0).mean()) for frame in made]).T
-    frames = tuple(made[i] for i in sorted({means.argmin(), means.argmax(), noises.argmax()}))
+    means, noises = np.array([(_sampled(g).mean(), np.median(_roughness(g))) for g in grounds]).T
+    extremes = sorted({means.argmin(), means.argmax(), noises.argmax()})
+    size = min(FRAME_SIDE * shrink, _MOST_SIDE)
+    frames = tuple(_frame(grounds[index], size // side, rng) for index in extremes)
     return EmptyFrames(
         frames,
         found / sum(np.count_nonzero(piece.labels >= 0) for piece in pieces),
@@ -71,20 +77,29 @@ def _background_patches(piece: Piece, side: int) -> np.ndarray:
     return patches[piece.labels[whole].reshape(grid).max(axis=(1, 3)) == 0]
 
 
-def _frame(patches: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The grain of the flatter patches, laid over a slope through their usual colours.
+def _flatter_half(patches: np.ndarray) -> np.ndarray:
+    """The flattest first. Rough patches may hold objects that nobody marked."""
+    return patches[_roughness(patches).argsort(kind="stable")[: len(patches) // 2]]
 
-    Rough patches and odd colours are left out: they may be objects that nobody marked.
-    """
-    roughness = patches.std(axis=(1, 2), dtype=np.float32).sum(axis=1)
-    flat = patches[roughness.argsort(kind="stable")[: len(patches) // 2]]
-    colours = flat.mean(axis=(1, 2))
+
+def _roughness(patches: np.ndarray) -> np.ndarray:
+    return _sampled(patches).std(axis=(2, 3)).sum(axis=1)
+
+
+def _sampled(patches: np.ndarray) -> np.ndarray:
+    """A pixel for each one at the working size, as (n, channels, rows, columns)."""
+    step = patches.shape[1] // PATCH_SIDE
+    return np.moveaxis(patches[:, ::step, ::step], 3, 1).astype(np.float32, order="C")
+
+
+def _frame(patches: np.ndarray, across: int, rng: np.random.Generator) -> np.ndarray:
+    """The grain of the flattest patches, over a slope through the usual colours."""
+    side, colours = across * patches.shape[1], patches.mean(axis=(1, 2))
     usual = colours[colours.sum(axis=1).argsort(kind="stable")[len(colours) // 2]]
     reach = 2 * np.median(np.abs(colours - usual), axis=0)  # Half the range of an even slope.
-    side = _PATCHES_ACROSS * patches.shape[1]
     lighting = np.linspace(usual - reach, usual + reach, side).clip(colours.min(0), colours.max(0))
 
-    chosen = rng.integers(len(flat) // 2, size=(_PATCHES_ACROSS, _PATCHES_ACROSS))
-    grain = (flat[chosen] - colours[chosen][:, :, None, None]).swapaxes(1, 2)
+    chosen = rng.integers(len(patches) // 2, size=(across, across))
+    grain = (patches[chosen] - colours[chosen][:, :, None, None]).swapaxes(1, 2)
     frame = usual + MARGIN * (lighting - usual + grain.reshape(side, side, -1))
     return np.rint(frame).clip(0, 255).astype(np.uint8)

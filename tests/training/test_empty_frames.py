@@ -49,9 +49,20 @@ def test_an_object_that_nobody_marked_is_not_taken_for_background():
     assert (frames_of((image, labels))[0] == 30).all()
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (7, 200), (20, 20)])
-def test_too_little_background_gives_no_frame(shape):
-    assert frames_of((np.zeros(shape, np.uint8), np.eye(*shape))) == ()
+@pytest.mark.parametrize("shape", [(1, 1), (1, 7), (200, 20)])
+def test_without_background_there_is_no_frame(shape):
+    assert frames_of((np.zeros(shape, np.uint8), np.ones(shape))) == ()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_gaps_in_a_monolayer_show_what_an_empty_frame_looks_like(seed):
+    rng, (y, x) = np.random.default_rng(0), np.mgrid[:96, :96]
+    cells = (1 + y // 24 * 4 + x // 24) * ((y % 24 > 0) & (x % 24 > 0))
+    greys = [np.append(20, rng.uniform(90, 160, 16))[cells] for _ in range(3)]
+    images = [gain * (g + rng.normal(0, 5, g.shape)) for gain, g in enumerate(greys, 1)]
+    model = cgplex.train(images, [cells] * 3, seed=seed, generations=40, runs=2, jobs=1)
+    assert (model.predict(rng.normal(20, 5, cells.shape)) > 0).mean() < 0.001
+    assert model.score > 0.9
 
 
 def test_a_row_that_wins_only_by_marking_empty_frames_is_left_out():
