@@ -8,6 +8,8 @@ from cgplex.dataset.marks import WHITE, Marks
 _SQUARE = np.ones((3, 3), np.uint8)
 _MAX_LEVELS = 256
 _REACH_PX = 3
+_TINT = 72
+"""How far, in any channel, JPEG's bleeding moves a colour."""
 
 
 def has_soft_edges(marks: Marks) -> bool:
@@ -42,6 +44,8 @@ def harden(pixels: np.ndarray, lossy: bool) -> np.ndarray | None:
     levels = _levels(colours, counts, np.bincount(codes[calm], minlength=len(counts)), tolerance)
     if not 0 < len(levels) < _MAX_LEVELS:
         return None
+    if is_colour and ripples:
+        levels = _without_fringes(levels, _nearest(colours, levels)[0][codes], calm)
     nearest, distance = _nearest(colours, levels)
     solid = distance <= tolerance
     is_photograph = counts[solid].sum() < 0.5 * codes.size or (
@@ -52,6 +56,8 @@ def harden(pixels: np.ndarray, lossy: bool) -> np.ndarray | None:
     if is_photograph or merged > 0.02 * counts[nearest > 0].sum():
         return None
     if is_colour and _misses_a_colour(colours, counts, levels):
+        return None
+    if ripples and _misses_a_grey(pixels, levels):
         return None
     chosen = nearest[codes]
     if len(levels) > 2:
@@ -92,6 +98,16 @@ def _levels(
     return np.array(levels)
 
 
+def _without_fringes(levels: np.ndarray, chosen: np.ndarray, calm: np.ndarray) -> np.ndarray:
+    """Leave out tints of a commoner level that only line edges: JPEG's colour bleeds there."""
+    kept = [levels[0]]
+    for number, level in enumerate(levels[1:], 1):
+        is_tint = np.abs(np.array(kept) - level).max(axis=1).min() <= _TINT
+        if not is_tint or cv2.erode((chosen == number).view(np.uint8), _SQUARE, iterations=4).any():
+            kept.append(level)
+    return np.array(kept)
+
+
 def _round_extremes(colour: np.ndarray, margin: int) -> np.ndarray:
     return np.where(colour <= margin, 0, np.where(colour >= WHITE - margin, WHITE, colour))
 
@@ -107,9 +123,37 @@ def _nearest(colours: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.nd
 
 def _misses_a_colour(colours: np.ndarray, counts: np.ndarray, levels: np.ndarray) -> bool:
     """Whether much of the drawing is no blend of the levels, as where a class is too thin."""
-    beyond = np.maximum(colours - levels.max(axis=0), levels.min(axis=0) - colours).max(axis=1)
+    # JPEG blurs colour more than brightness, so a bright edge pixel is paler than its level.
+    highest = np.maximum(levels.max(axis=0), _brightness(colours.astype(np.uint8)[None]).T // 2)
+    beyond = np.maximum(colours - highest, levels.min(axis=0) - colours).max(axis=1)
     drawn = np.abs(colours - levels[0]).max(axis=1) > 64
     return bool(counts[beyond > 96].sum() > 0.05 * counts[drawn].sum())
+
+
+def _misses_a_grey(pixels: np.ndarray, levels: np.ndarray) -> bool:
+    """Whether a brightness away from the levels is common and fills bands, as in a thin rim.
+
+    Ringing only grows rarer away from a level, and a blurred edge keeps no grey for two pixels.
+    """
+    grey, known = _brightness(pixels), _brightness(levels.astype(np.uint8)[None]).ravel()
+    counts = np.convolve(np.bincount(grey.ravel(), minlength=WHITE + 1), np.ones(25), "same")
+    drawn = np.count_nonzero(cv2.absdiff(grey, np.full_like(grey, known[0])) > 16)
+    known = known.astype(int)
+    for peak in range(0, WHITE + 1, 5):
+        sides = [
+            counts[min(peak, level) : max(peak, level) + 1].min()
+            for level in (*np.sort(known[known < peak])[-1:], *np.sort(known[known > peak])[:1])
+        ]
+        if np.abs(known - peak).min() > 24 and counts[peak] > 1.5 * max(sides) + 20:
+            band = cv2.inRange(grey, np.array(peak - 20), np.array(peak + 20))
+            thick = np.count_nonzero(cv2.erode(band, _SQUARE[:2, :2]))
+            if thick > max(0.1 * np.count_nonzero(band), 0.005 * drawn):
+                return True
+    return False
+
+
+def _brightness(pixels: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.shape[2] == 3 else pixels[..., 0]
 
 
 def _misses_an_object(drawn: np.ndarray, solid: np.ndarray) -> bool:

@@ -189,7 +189,11 @@ def _background(
     if not is_colour and (options.task == "instance" or len(present) > 32):
         return (0,)  # Objects that fill the image.
     totals = {v: sum(int(s.counts[legend.values(s) == v].sum()) for s in masks) for v in present}
+    largest = max(totals, key=totals.__getitem__)
+    fills_most = 2 * totals[largest] > sum(totals.values())
+    example = f"'{spell_value(largest)}'" if fills_most else "VALUE"
     raise CgplexError(
-        f"No mask holds 0 or black, only {some(map(spell_value, sorted(present)))}. Say which is "
-        f"the background, as in --background '{spell_value(max(totals, key=totals.__getitem__))}'."
+        f"No mask holds 0 or black, only {some(map(spell_value, sorted(present)))}. If one is the "
+        f"background, name it: --background {example}. If objects or classes fill the images, "
+        "pass --background 0."
     )

@@ -3,6 +3,7 @@
 import os
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ _LINE_LETTERS = 22
 
 def draw(model: Model, path: PathLike, image: ImageLike | None = None) -> None:
     """Write the graph as .svg, .png, .pdf or .dot. All but the last can show the image."""
+    if isinstance(image, str | os.PathLike) and Path(image).resolve() == Path(path).resolve():
+        raise CgplexError(f"{path}: is the image to show. Draw the graph in another file.")
     write([_diagram(model, None if format_of(path) == "dot" else image)], path)
 
 

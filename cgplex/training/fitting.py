@@ -23,6 +23,8 @@ from cgplex.training.ranking import Judges, choose_judges, rank
 from cgplex.training.reserves import ranking_seconds
 from cgplex.workers import Workers, count_jobs, one_opencv_thread
 
+_CLEARLY = 0.05
+
 
 @dataclass(frozen=True)
 class Job:
@@ -72,7 +74,14 @@ def fit(job: Job, name: str, dataset: Dataset, deadline: float | None) -> Fit:
 
     with one_opencv_thread():
         state = settle(problem, state, job.start)
-    return Fit(problem, state, *rank(problem, state, judges, job.jobs))
+    front, chosen, ranked_by = rank(problem, state, judges, job.jobs)
+    best = max(front, key=lambda row: row.score)
+    if name == "main" and job.settings.ensemble and best.score > chosen.score + _CLEARLY:
+        job.notify(
+            f"The vote scores {chosen.score:.3f}, and one pipeline alone {best.score:.3f}. Train "
+            f"for longer, or use that one with --nodes {best.pipeline.nodes}."
+        )
+    return Fit(problem, state, front, chosen, ranked_by)
 
 
 def _search(job: Job, name: str, problem: Problem, state: State, seconds: float | None) -> None:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from PIL import Image
 
 from cgplex.dataset.model import IGNORE, Class
 
+NUCLEI = Path(__file__).parents[2] / "data/demo/nuclei/train/masks"
 COLOURS = np.array([(0, 0, 0), (0, 120, 200), (0, 200, 0), (200, 0, 0)], np.uint8)
 
 
@@ -200,6 +203,34 @@ def test_small_jpeg_objects_never_take_each_other_s_colour(folder):
         cv2.circle(labels, (41 * at + 20, 19), 6, at + 1, -1)
     folder.put_masks(np.array([(0, 0, 0), *colours], np.uint8)[labels], suffix=".jpg", quality=75)
     assert "cannot be told apart" in folder.refusal(task="instance")
+
+
+@pytest.mark.parametrize(
+    ("greys", "rim_px"),
+    [((0, 128, 255), 3), ((0, 128, 255), 5), ((0, 100, 200), 4), ((0, 255, 128), 3)],
+)
+def test_a_thin_jpeg_rim_is_never_merged_into_its_neighbours(folder, greys, rim_px):
+    radii = np.hypot(*np.mgrid[-60:60, -57:63])
+    labels = (radii < 40) * 1 + (radii < 40 - rim_px)
+    folder.put_masks(np.array(greys, np.uint8)[labels], suffix=".jpg", quality=75)
+    assert "cannot be told apart" in folder.refusal(task="multiclass")
+
+
+def test_jpeg_colour_that_bleeds_beside_objects_makes_no_class(folder):
+    masks = [np.asarray(Image.open(path)) > 0 for path in sorted(NUCLEI.glob("*.png"))]
+    yellow = [np.uint8(mask[..., None] * [255, 255, 0]) for mask in masks]
+    folder.put_masks(*yellow, suffix=".jpg", quality=75)
+    dataset = folder.load()
+    assert dataset.task == "semantic"
+    for sample, mask in zip(dataset.samples, masks, strict=True):
+        assert ((sample.load()[1] > 0) != mask).mean() < 0.002
+
+
+def test_masks_without_background_keep_every_object(folder):
+    labels = np.arange(1, 17, dtype=np.uint8).reshape(4, 4).repeat(12, 0).repeat(12, 1)
+    folder.put_masks(labels)
+    assert "--background VALUE. If objects or classes fill" in folder.refusal()
+    assert folder.load(background="0", task="instance").samples[0].objects == 16
 
 
 def test_two_jpeg_shades_stay_apart_beside_a_mask_with_one_between_them(folder):

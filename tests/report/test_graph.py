@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import cv2
@@ -21,8 +22,9 @@ from PIL import Image
 from report import builders
 from report.builders import BUILT_IN, blobs, chain, random_pipeline
 
+from cgplex import CgplexError
 from cgplex.cli import main
-from cgplex.model import Model, Row
+from cgplex.model import Model, Row, load
 from cgplex.report.graph import to_html, to_svg
 from cgplex.report.pictures import fitted
 
@@ -200,3 +202,11 @@ def test_a_genome_greys_its_inactive_nodes(saved):
     nodes[0]["inputs"] = ["g2"]
     (saved / "genome.json").write_text(json.dumps({"version": 1, "genomes": [genome]}))
     assert "earlier inputs" in show(saved, "--genome").stderr
+
+
+def test_the_graph_never_replaces_the_image_that_it_shows(tmp_path):
+    model = load(Path(__file__).parents[1] / "saved_models/version1/semantic")
+    (tmp_path / "cell.png").write_bytes(b"the only copy")
+    with pytest.raises(CgplexError, match="is the image to show"):
+        model.draw(tmp_path / "cell.png", image=tmp_path / "." / "cell.png")
+    assert (tmp_path / "cell.png").read_bytes() == b"the only copy"

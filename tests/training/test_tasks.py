@@ -1,5 +1,7 @@
 """Training, end to end, on scenes whose answer is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scenes import QUICK, coloured, discs, scenes
@@ -8,6 +10,9 @@ from scipy import ndimage
 import cgplex
 from cgplex import CgplexError
 from cgplex.cgp import cases
+from cgplex.cgp.candidates import Candidate, plain_threshold
+from cgplex.operators import find
+from cgplex.pipeline.graph import Step
 
 TRAIN, TEST = scenes(range(4)), scenes(range(50, 54))
 ENOUGH = QUICK | {"generations": 80}
@@ -131,6 +136,17 @@ def test_an_ensemble_is_the_vote_of_its_runs(task, tmp_path):
     assert ((trace["result"] > 0) != majority).mean() < 0.002
     model.save(tmp_path / "model.json")
     assert cgplex.load(tmp_path) == model
+
+
+def test_a_vote_that_is_worse_than_one_pipeline_is_pointed_out(monkeypatch):
+    def blind(problem, state):
+        return Candidate(replace(plain_threshold(problem), endpoints=(nothing,)), 0, ())
+
+    nothing = Step("result", find("threshold", True), ("grey",), {"level": 254, "bright": True})
+    monkeypatch.setattr("cgplex.cgp.candidates.ensemble", blind)
+    notes = []
+    model = cgplex.train(*TRAIN, task="semantic", ensemble=True, notify=notes.append, **QUICK)
+    assert f"--nodes {model.front[-1].nodes}." in notes[-1]
 
 
 def test_folds_score_every_image_once_and_leave_the_model_alone():
