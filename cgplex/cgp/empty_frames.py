@@ -17,6 +17,9 @@ from cgplex.pipeline.planes import Input
 PENALTY = 0.25
 """The largest share of its score that a pipeline can lose by marking an empty frame."""
 
+ALLOWANCE = 0.02
+"""Specks up to this share of the usual foreground are ordinary false alarms, and cost nothing."""
+
 MARGIN = 1.3
 """A frame's grain and slope are amplified, so that one which is a little worse stays empty too."""
 
@@ -36,8 +39,8 @@ class EmptyFrames:
 
     def discount(self, shares: ArrayLike) -> np.ndarray:
         """The factor for a score, given the share of each frame that was marked."""
-        worst = np.max(shares, axis=0, initial=0.0)
-        return 1 - PENALTY * worst / (worst + self.usual_share)
+        excess = np.maximum(np.max(shares, axis=0, initial=0.0) / self.usual_share - ALLOWANCE, 0)
+        return 1 - PENALTY * excess / (excess + 1)
 
     def discount_for(self, pipeline: Pipeline) -> float:
         # Before it is finished, a result is 0 on the background whatever the task.
@@ -96,7 +99,8 @@ def _frame(patches: np.ndarray, across: int, rng: np.random.Generator) -> np.nda
     """The grain of the flattest patches, over a slope through the usual colours."""
     side, colours = across * patches.shape[1], patches.mean(axis=(1, 2))
     usual = colours[colours.sum(axis=1).argsort(kind="stable")[len(colours) // 2]]
-    reach = 2 * np.median(np.abs(colours - usual), axis=0)  # Half the range of an even slope.
+    # Half the range of an even slope, from the nearest quarter: a second ground is no slope.
+    reach = 4 * np.percentile(np.abs(colours - usual), 25, axis=0)
     lighting = np.linspace(usual - reach, usual + reach, side).clip(colours.min(0), colours.max(0))
 
     chosen = rng.integers(len(patches) // 2, size=(across, across))

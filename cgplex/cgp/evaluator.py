@@ -43,8 +43,8 @@ class Scored:
     curves: np.ndarray | None = None
     images: list[Images] = field(default_factory=list)
     """For each case, and then each empty frame."""
-    lost: float = 0.0
-    """How much higher the score would be without the empty frames."""
+    factor: np.ndarray | float = 1.0
+    """What the empty frames multiplied the curves by."""
 
 
 class Evaluator:
@@ -68,8 +68,10 @@ class Evaluator:
         """Make this the graph whose images children reuse, and against which they race."""
         parent = self.complete(parent)
         assert parent.curves is not None
-        self._curves, self._parent_score = parent.curves, parent.score
-        self._frames_first = parent.lost > _NEGLIGIBLE
+        undiscounted = parent.curves / parent.factor
+        self._frames_first = undiscounted.mean(axis=0).max() > parent.score + _NEGLIGIBLE
+        self._curves = parent.curves if self._frames_first else undiscounted
+        self._parent_score = parent.score
         kept = (*range(len(self.cases[0].planes)), *parent.graph.nodes)
         self._images = [{key: images[key] for key in kept} for images in parent.images]
         self._thresholds = {key: self._thresholds[key] for key in self._thresholds.keys() & kept}
@@ -159,8 +161,7 @@ class Evaluator:
             curves *= (factor := discount())
         mean = curves.mean(axis=0)
         entry = best_entry(mean)
-        lost = float((mean / factor).max() - mean[entry])
-        return Scored(genome, graph, float(mean[entry]), entry, curves, images, lost)
+        return Scored(genome, graph, float(mean[entry]), entry, curves, images, factor)
 
     def _doubt(self, spread: float, seen: int, count: int) -> float:
         """How much the unseen cases could still add: a standard error, with a guess at first."""

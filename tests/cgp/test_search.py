@@ -58,7 +58,8 @@ def test_cached_scores_equal_those_of_the_saved_pipeline_run_plainly(tmp_path):
             slack = 0 if truth.any() else usual  # False alarms there cost in proportion.
             scores.append(((found & truth).sum() + slack) / ((found | truth).sum() + slack))
         marked = max((model.predict(frame) > 0).mean() for frame in frames.images)
-        discount = 1 - 0.25 * marked / (marked + frames.usual_share)
+        excess = max(marked / frames.usual_share - 0.02, 0)
+        discount = 1 - 0.25 * excess / (excess + 1)
         assert np.mean(scores) * discount == pytest.approx(entry.score, abs=1e-12)
 
 
