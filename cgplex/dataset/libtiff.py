@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from tifffile import COMPRESSION, FILLORDER
 
-_FAX = (COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4)
+_FAX = (2, 3, 4)  # The CCITT compressions, whose names vary with the version of tifffile.
 _HEADER = struct.Struct("<4sIH" + "HHII" * 9 + "I")
 _LONG = 4
 
