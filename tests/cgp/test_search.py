@@ -103,12 +103,15 @@ def test_where_a_search_pauses_makes_no_difference(settings):
 
 
 def test_the_guard_holds_the_score_where_the_papers_wording_collapses():
-    parents = {}
-    for selection in ("lexicase", "best", "unguarded"):
-        problem, search = posed(selection=selection)
+    def late_parents(selection, seed):
+        problem, search = posed(selection=selection, seed=seed)
         history = np.array(advance(problem, (0, search, Limit(generations=150))).history)
-        parents[selection] = history[len(history) // 2 :, 2:].mean(axis=0)
-    (guarded, nodes), (best, many), (unguarded, few) = parents.values()
+        return history[len(history) // 2 :, 2:].mean(axis=0)
+
+    (guarded, nodes), (best, many), (unguarded, few) = (
+        np.median([late_parents(selection, seed) for seed in range(5)], axis=0)
+        for selection in ("lexicase", "best", "unguarded")
+    )
     assert few < nodes < many / 2
     assert unguarded + 0.05 < guarded > best - 0.03
 
