@@ -45,7 +45,7 @@ def harden(pixels: np.ndarray, lossy: bool) -> np.ndarray | None:
     if not 0 < len(levels) < _MAX_LEVELS:
         return None
     if is_colour and ripples:
-        levels = _without_fringes(levels, _nearest(colours, levels)[0][codes], calm)
+        levels = _without_fringes(levels, _nearest(colours, levels)[0][codes])
     nearest, distance = _nearest(colours, levels)
     solid = distance <= tolerance
     is_photograph = counts[solid].sum() < 0.5 * codes.size or (
@@ -98,7 +98,7 @@ def _levels(
     return np.array(levels)
 
 
-def _without_fringes(levels: np.ndarray, chosen: np.ndarray, calm: np.ndarray) -> np.ndarray:
+def _without_fringes(levels: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """Leave out tints of a commoner level that only line edges: JPEG's colour bleeds there."""
     kept = [levels[0]]
     for number, level in enumerate(levels[1:], 1):

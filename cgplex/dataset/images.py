@@ -16,6 +16,7 @@ from cgplex.dataset.pictures import picture_source
 from cgplex.dataset.source import Header, Source
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
+from cgplex.messages import counted
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
@@ -137,7 +138,7 @@ def _intensities(source: Source, index: int, channels: tuple[int, ...]) -> np.nd
     count = pixels.shape[2]
     if channels and max(channels) >= count:
         raise CgplexError(
-            f"{source.name}: has {count} channel{'s' * (count > 1)}, counted from 0, "
+            f"{source.name}: has {counted(count, 'channel')}, counted from 0, "
             f"so --channels cannot pick {max(channels)}."
         )
     return np.ascontiguousarray(pixels[..., list(channels)] if channels else pixels)

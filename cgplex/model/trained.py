@@ -11,6 +11,7 @@ from cgplex.dataset.model import Class, Task
 from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
+from cgplex.messages import counted
 from cgplex.model.front import Front
 from cgplex.model.images import ImageLike, one_plane, read_stack
 from cgplex.options import refuse_unknown, take
@@ -162,7 +163,7 @@ class Model:
         return str(self.pipeline)
 
     def __repr__(self) -> str:
-        return f"<cgplex.Model: {self.task}, {self.nodes} node{'s' * (self.nodes != 1)}>"
+        return f"<cgplex.Model: {self.task}, {counted(self.nodes, 'node')}>"
 
     def _repr_html_(self) -> str:
         from cgplex.report.graph import to_html

@@ -11,6 +11,7 @@ from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.run_folder import check_free
 from cgplex.training.progress import Progress
+from cgplex.workers import count_jobs
 
 if TYPE_CHECKING:
     from cgplex.model import Model
@@ -71,6 +72,7 @@ def train(
         check_free(folder, resume, overwrite)
     elif resume:
         raise CgplexError("resume needs the run's folder as output.")
+    count_jobs(jobs)  # Refuse a wrong value before anything is written.
     notify = notify or _ignore
     plan = inherit(options, start, replay, folder if resume else None, notify)
 

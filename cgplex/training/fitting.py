@@ -23,7 +23,8 @@ from cgplex.training.ranking import Judges, choose_judges, rank
 from cgplex.training.reserves import ranking_seconds
 from cgplex.workers import Workers, count_jobs, one_opencv_thread
 
-_CLEARLY = 0.05
+_VOTE_SHORTFALL = 0.05
+"""A vote that trails one pipeline by more than this is pointed out."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def fit(job: Job, name: str, dataset: Dataset, deadline: float | None) -> Fit:
         state = settle(problem, state, job.start)
     front, chosen, ranked_by = rank(problem, state, judges, job.jobs)
     best = max(front, key=lambda row: row.score)
-    if name == "main" and job.settings.ensemble and best.score > chosen.score + _CLEARLY:
+    if name == "main" and job.settings.ensemble and best.score > chosen.score + _VOTE_SHORTFALL:
         job.notify(
             f"The vote scores {chosen.score:.3f}, and one pipeline alone {best.score:.3f}. Train "
             f"for longer, or use that one with --nodes {best.pipeline.nodes}."
