@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import fields, replace
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -55,23 +55,22 @@ def run(
     **flags: Any,
 ) -> None:
     """Evolve an expression for PROBLEM (mux11, parity5, car, led, muxN, parityN) or a table."""
-    from cgplex.ge.results import check_free
+    from cgplex.ge.results import reserved, write_result
 
     options = given(flags)
     settings = Settings(**{name: options[name] for name in _SETTINGS if name in options})
     if "tiebreak" in options and settings.selection != "lexi2":
         say(f"--tiebreak has no effect with --selection {settings.selection}.")
-    if output:
-        check_free(output, overwrite)
     chosen = _problem(problem, data, target, ignore, grammar)
     if test_share is not None:
         chosen = replace(chosen, test_share=test_share)
     if data:
         say(_describe(chosen))
-    result = _evolve(chosen, settings, options)
-    if output:
-        result.save(output, overwrite=overwrite)
-        say(f"Saved history.csv, runs.csv and result.json in {output}.")
+    with reserved(output, overwrite) if output else nullcontext():
+        result = _evolve(chosen, settings, options)
+        if output:
+            write_result(result, output)
+            say(f"Saved history.csv, runs.csv and result.json in {output}.")
     click.echo(result.to_json() if as_json else _report(result))
 
 

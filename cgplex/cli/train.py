@@ -1,6 +1,7 @@
 """`cgplex train`."""
 
 import signal
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,10 +45,14 @@ def command(folder: str | None, output: str | None, **flags: Any) -> None:
     if not (folder or flags["images"]):
         raise click.UsageError("Give a FOLDER, or --images and --masks.")
     reuse = flags["resume"] or flags["overwrite"]
-    run = Path(output) if output else default_folder(Path(folder or flags["images"]), reuse)
+    data = Path(folder or flags["images"])
     # A job scheduler's SIGTERM means what Ctrl-C means: save the best model so far.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    with announce_compilation(), live_progress() as show:
+    with (
+        nullcontext(Path(output)) if output else default_folder(data, reuse) as run,
+        announce_compilation(),
+        live_progress() as show,
+    ):
         model = train(folder, output=run, progress=show, notify=say, **given(flags))
     _summarise(model)
     click.echo(f"\nModel:  {run / 'model.json'}\nReport: {run / 'report.html'}")

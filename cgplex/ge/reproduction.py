@@ -16,6 +16,7 @@ from cgplex.ge.published import METHODS, RUNS
 from cgplex.ge.results import Generation, Run
 from cgplex.ge.runs import perform
 from cgplex.ge.settings import PAPER_PROBLEMS, Settings, Spread
+from cgplex.locks import locked
 
 
 def reproduce(
@@ -37,7 +38,21 @@ def reproduce(
     if not problems or not set(problems) <= set(PAPER_PROBLEMS):
         raise CgplexError(f"--problem takes any of {', '.join(PAPER_PROBLEMS)}, not {problems}.")
     settings = {method: _settings(method, runs, generations, seed) for method in METHODS}
-    _claim(folder, {"generations": int(generations), "seed": int(seed)})
+    with locked(folder):
+        _claim(folder, {"generations": int(generations), "seed": int(seed)})
+        outcomes = _complete(folder, problems, settings, spread, on_progress)
+        return write_tables(outcomes, draw_figures(outcomes, folder), folder)
+
+
+def _complete(
+    folder: Path,
+    problems: list[str],
+    settings: dict[str, Settings],
+    spread: Spread,
+    on_progress: Callable[[int, int], None],
+) -> Outcomes:
+    """Every run: from its file, or else made and saved."""
+    runs, generations = settings["lexicase"].runs, settings["lexicase"].generations
     paths = {
         (problem, method, number): folder / "runs" / f"{problem}-{method}-{number + 1}.json"
         for problem, method, number in product(problems, METHODS, range(runs))
@@ -51,11 +66,10 @@ def reproduce(
         finished[key] = run
         on_progress(len(finished), len(paths))
 
-    outcomes: Outcomes = {
+    return {
         problem: {method: [finished[problem, method, n] for n in range(runs)] for method in METHODS}
         for problem in problems
     }
-    return write_tables(outcomes, draw_figures(outcomes, folder), folder)
 
 
 def _settings(method: str, runs: int, generations: int, seed: int) -> Settings:

@@ -2,6 +2,8 @@
 
 import json
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +12,7 @@ from cgplex.errors import CgplexError
 from cgplex.files import PathLike, write_csv, write_text
 from cgplex.ge.grammar import Individual
 from cgplex.ge.settings import Settings
+from cgplex.locks import locked
 
 _FILES = ("result.json", "runs.csv", "history.csv")
 
@@ -80,22 +83,30 @@ class Result:
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write result.json, runs.csv, and history.csv with a row for each run and generation."""
-        check_free(folder, overwrite)
-        result, runs, history = (Path(folder, name) for name in _FILES)
-        numbered = list(enumerate(self.runs, 1))
-        rows = ((number, *row) for number, run in numbered for row in run.history)
-        write_csv(history, ["run", *Generation._fields], rows)
-        summaries = ((number, *run.summary().values()) for number, run in numbered)
-        write_csv(runs, ["run", *self.best.summary()], summaries)
-        write_text(result, self.to_json() + "\n")
+        with reserved(folder, overwrite):
+            write_result(self, folder)
 
 
-def check_free(folder: PathLike, overwrite: bool) -> None:
-    """Raise unless a result may be saved in the folder."""
+def write_result(result: Result, folder: PathLike) -> None:
+    """Write into a folder that is `reserved`."""
+    summary, runs, history = (Path(folder, name) for name in _FILES)
+    numbered = list(enumerate(result.runs, 1))
+    rows = ((number, *row) for number, run in numbered for row in run.history)
+    write_csv(history, ["run", *Generation._fields], rows)
+    summaries = ((number, *run.summary().values()) for number, run in numbered)
+    write_csv(runs, ["run", *result.best.summary()], summaries)
+    write_text(summary, result.to_json() + "\n")
+
+
+@contextmanager
+def reserved(folder: PathLike, overwrite: bool) -> Iterator[None]:
+    """Raise unless a result may be saved in the folder, and keep other commands out of it."""
     if any(path.is_file() for path in (Path(folder), *Path(folder).parents)):
         raise CgplexError(f"{folder}: is a file, or lies in one. Name a folder for the results.")
-    if not overwrite and any(Path(folder, name).exists() for name in _FILES):
-        raise CgplexError(f"{folder}: already holds results. Name another, or add --overwrite.")
+    with locked(Path(folder)):
+        if not overwrite and any(Path(folder, name).exists() for name in _FILES):
+            raise CgplexError(f"{folder}: already holds results. Name another, or add --overwrite.")
+        yield
 
 
 def _finite(error: float | None) -> float | None:

@@ -1,6 +1,5 @@
 """Loading a user's operators and endpoints from a Python file."""
 
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
@@ -17,7 +16,8 @@ def load_plugin(path: PathLike) -> None:
     module = ModuleType(_MODULE)
     module.__file__ = str(Path(path).resolve())
     try:
-        SourceFileLoader(module.__name__, module.__file__).exec_module(module)
+        # An import would trust its cached bytecode, which misses a quick edit of equal length.
+        exec(compile(Path(path).read_bytes(), module.__file__, "exec"), vars(module))
     except Exception as error:
         kind = "" if isinstance(error, CgplexError) else f"{type(error).__name__}: "
         raise CgplexError(f"--plugin {path}: {kind}{error}") from error

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
+from cgplex.locks import locked
 from cgplex.run_folder import check_free
 from cgplex.training.progress import Progress
 from cgplex.workers import count_jobs
@@ -68,28 +70,29 @@ def train(
 
     data, labels = take_arrays(data, labels, options)
     folder = None if output is None else Path(output)
-    if folder:
-        check_free(folder, resume, overwrite)
-    elif resume:
+    if resume and not folder:
         raise CgplexError("resume needs the run's folder as output.")
     count_jobs(jobs)  # Refuse a wrong value before anything is written.
     notify = notify or _ignore
-    plan = inherit(options, start, replay, folder if resume else None, notify)
+    with locked(folder) if folder else nullcontext():
+        if folder:
+            check_free(folder, resume, overwrite)
+        plan = inherit(options, start, replay, folder if resume else None, notify)
 
-    dataset = read_dataset(data, labels, plan.reading, jobs=jobs)
-    require_foreground(dataset)
-    request = Request(
-        source=data if labels is None else None,
-        plan=plan,
-        folder=folder,
-        fitness=fitness,
-        jobs=jobs,
-        scheduler=scheduler,
-        progress=progress or _ignore,
-        notify=notify,
-        began=began,
-    )
-    return run(request, dataset)
+        dataset = read_dataset(data, labels, plan.reading, jobs=jobs)
+        require_foreground(dataset)
+        request = Request(
+            source=data if labels is None else None,
+            plan=plan,
+            folder=folder,
+            fitness=fitness,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress or _ignore,
+            notify=notify,
+            began=began,
+        )
+        return run(request, dataset)
 
 
 def _ignore(_: object) -> None:

@@ -5,9 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from cgplex import __version__
 from cgplex.cgp.candidates import Candidate
 from cgplex.cgp.objectives import Fitness
 from cgplex.cgp.posing import pose
@@ -18,6 +16,7 @@ from cgplex.errors import CgplexError
 from cgplex.pipeline.graph import Pipeline
 from cgplex.settings import Settings
 from cgplex.training.checkpoint import Saver
+from cgplex.training.code_digest import code_digest
 from cgplex.training.progress import Progress
 from cgplex.training.ranking import Judges, choose_judges, rank
 from cgplex.training.reserves import ranking_seconds
@@ -60,9 +59,10 @@ def fit(job: Job, name: str, dataset: Dataset, deadline: float | None) -> Fit:
         problem, pieces = pose(dataset, job.settings, job.fitness, job.start)
     judges = choose_judges(dataset, pieces, problem.blank.scaling)
     if name == "main":
+        job.saver.check_code(_own_code(problem, job.fitness))
         for note in _notes(problem, dataset, judges):
             job.notify(note)
-    state = job.saver.state(name, _summary(problem, job))
+    state = job.saver.state(name, _summary(problem))
     job.saver.save()
 
     seconds = None
@@ -121,10 +121,21 @@ def _notes(problem: Problem, dataset: Dataset, judges: Judges) -> Iterator[str]:
         yield "The val images hold no objects, so the training images rank the front."
 
 
-def _summary(problem: Problem, job: Job) -> str:
-    """A digest of what, beyond settings and data, gives the genes and scores their meaning."""
+def _summary(problem: Problem) -> str:
+    """A digest of what, beyond settings, data and code, gives the genes their meaning."""
     functions = [
         (f.operator.name, f.values, f.weight) for f in (*problem.functions, problem.endpoint)
     ]
-    facts: Any = (__version__, functions, str(job.start), getattr(job.fitness, "__name__", None))
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr(functions).encode()).hexdigest()[:16]
+
+
+def _own_code(problem: Problem, fitness: Fitness | None) -> dict[str, str]:
+    operators = [f.operator for f in (*problem.functions, problem.endpoint)]
+    code = {
+        f"the {'endpoint' if op.is_endpoint else 'operator'} '{op.name}'": code_digest(
+            op.function, op.cost
+        )
+        for op in operators
+        if not op.built_in
+    }
+    return code | ({"the fitness function": code_digest(fitness)} if fitness else {})

@@ -12,7 +12,7 @@ from cgplex.files import PathLike
 from cgplex.model import Model, load
 from cgplex.model.file import from_json
 from cgplex.options import flag, refuse_unknown, take
-from cgplex.run_folder import CHECKPOINT_FILE
+from cgplex.run_folder import NEXT_CHECKPOINT_FILE, latest_checkpoint
 from cgplex.settings import Settings
 from cgplex.training.checkpoint import BUDGETS, Checkpoint, read_checkpoint
 
@@ -49,8 +49,13 @@ def inherit(
     if replayed:
         inherited |= asdict(replayed.reading) | dict(replayed.settings)
         stored_start = replayed.training.get("start")
-    if resumed and (resumed / CHECKPOINT_FILE).exists():
-        checkpoint = read_checkpoint(resumed / CHECKPOINT_FILE)
+    if resumed and (path := latest_checkpoint(resumed)):
+        checkpoint = read_checkpoint(path)
+        if path.name == NEXT_CHECKPOINT_FILE:
+            notify(
+                "Going on with the run that --overwrite began. To keep the earlier run instead, "
+                f"delete {path}."
+            )
         inherited |= checkpoint.reading | checkpoint.settings
         stored_start = checkpoint.start
     elif resumed:

@@ -17,9 +17,9 @@ from cgplex.model import Model
 from cgplex.model.file import to_dict
 from cgplex.operators.plugins import plugin_files
 from cgplex.report.run import Run
-from cgplex.run_folder import CHECKPOINT_FILE, MODEL_FILE
+from cgplex.run_folder import MODEL_FILE
 from cgplex.training import outcome
-from cgplex.training.checkpoint import Checkpoint, Saver, check_same
+from cgplex.training.checkpoint import Checkpoint, Saver
 from cgplex.training.fitting import Fit, Job, fit
 from cgplex.training.folds import split_folds
 from cgplex.training.inheritance import Plan
@@ -69,7 +69,7 @@ def run(request: Request, dataset: Dataset) -> Model:
         record: dict[str, Any] = {"generations": generations, "interrupted": stop.is_set()}
         record |= {"start": saver.checkpoint.start} if start else {}
         if request.folder:  # Folds and scores take a while, and may themselves be cut short.
-            outcome.make_model(main, dataset, record).save(request.folder / MODEL_FILE)
+            saver.save_model(outcome.make_model(main, dataset, record))
 
         held_out = []
         for number, (rest, held) in enumerate(folds, 1):
@@ -88,6 +88,7 @@ def run(request: Request, dataset: Dataset) -> Model:
             record[key] = {s: {"images": len(e.names)} | e.summary() for s, e in splits.items()}
         model = outcome.make_model(main, dataset, record)
         if request.folder:
+            saver.save_model(model)
             history = list(outcome.history(main))
             report = Run(
                 model, dataset, scores, plain, validated, history, _command(request), request.jobs
@@ -102,11 +103,7 @@ def _saver(request: Request, dataset: Dataset) -> Saver:
     checkpoint.start = (
         json.loads(json.dumps(to_dict(request.plan.start))) if request.plan.start else None
     )
-    path = request.folder / CHECKPOINT_FILE if request.folder else None
-    if path and (old := request.plan.checkpoint):
-        check_same(path, old, checkpoint)
-        checkpoint = replace(checkpoint, states=old.states, spaces=old.spaces)
-    return Saver(path, checkpoint)
+    return Saver(request.folder, checkpoint, request.plan.checkpoint)
 
 
 def _deadlines(

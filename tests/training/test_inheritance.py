@@ -1,5 +1,7 @@
 """What --start, --replay and --resume keep, and what they refuse."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scenes import QUICK, scenes
@@ -44,7 +46,8 @@ def test_a_started_run_resumes_and_replays_on_its_own(tmp_path):
 def test_the_run_to_reuse_is_never_guessed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("train", "train-2"):
-        assert default_folder(tmp_path / "a/train", reuse=False).name == name
-        (tmp_path / "runs" / name).mkdir(parents=True)
-    with pytest.raises(CgplexError, match="Name one with -o"):
-        default_folder(tmp_path / "a/train", reuse=True)
+        with default_folder(tmp_path / "a/train", reuse=False) as run:
+            assert run.name == name
+            (run / "model.json").touch()
+    with pytest.raises(CgplexError, match="Name one with -o"), default_folder(Path("train"), True):
+        pass
