@@ -11,11 +11,12 @@ import numpy as np
 from cgplex.dataset.coco import CocoEntry, coco_drawing
 from cgplex.dataset.decoding import decoding
 from cgplex.dataset.drawings import read_drawing
-from cgplex.dataset.images import Array, open_image
+from cgplex.dataset.images import Array, image_axes, open_image, read_plane
 from cgplex.dataset.marks import WHITE, Marks, marks_of
 from cgplex.dataset.masks import read_marks
 from cgplex.dataset.names import SHAPE_EXTENSIONS
 from cgplex.dataset.options import ReadOptions
+from cgplex.dataset.orientation import as_stored, fits_far_better, upright
 from cgplex.dataset.pairs import Pair
 from cgplex.dataset.raster import Patch
 from cgplex.dataset.shapes import Drawing, Shape, paint
@@ -74,21 +75,51 @@ def _check_size(name: str, size: tuple[int, int], pair: Pair, image: Header) -> 
 def _from_mask(pair: Pair, mask: Source, image: Header, options: ReadOptions) -> OpenAnnotation:
     header, remarks = mask.header, Counter[str]()
     _check_size(mask.name, (header.height, header.width), pair, image)
-    if image.orientation != header.orientation == 1:
-        remarks[_TURNED] += 1
+    is_untagged = image.orientation != header.orientation == 1
+
+    def checked(marks: Marks, index: int) -> Marks:
+        if is_untagged:
+            _check_turn(pair, marks, index, options, upright)
+        return marks
+
     if options.project and header.planes == image.planes > 1:
         remarks["Mask stacks were flattened to each pixel's highest label"] += 1
-        return OpenAnnotation([0], lambda _: _flattened(mask, remarks), remarks)
+        return OpenAnnotation([0], lambda at: checked(_flattened(mask, remarks), at), remarks)
     planes = 1 if options.project else image.planes
     if header.planes != planes:
         raise CgplexError(
             f"{mask.name}: has {counted(header.planes, 'plane')}, but {pair.image} has "
             f"{image.planes}. Annotate every plane, or pass {_ways_to_flatten(image)}."
         )
-    return OpenAnnotation(range(planes), lambda at: read_marks(mask, at, remarks), remarks)
+    return OpenAnnotation(
+        range(planes), lambda at: checked(read_marks(mask, at, remarks), at), remarks
+    )
 
 
-_TURNED = "The image was turned by its EXIF tag, and its annotation taken to be upright"
+def _check_turn(
+    pair: Pair,
+    marks: Marks,
+    index: int,
+    options: ReadOptions,
+    other_way: Callable[[np.ndarray, int], np.ndarray],
+) -> None:
+    """Tools differ on whether they turn an image by its tag, and no annotation records it."""
+    if options.scribbles:  # Strokes follow no edges.
+        return
+    labels = marks.expand(marks.inventory.values)
+    with open_image(pair.image, image_axes(options)) as source:
+        other = other_way(labels, source.header.orientation)
+        if other.shape != labels.shape:
+            return
+        if fits_far_better(other, labels, read_plane(source, index, options)):
+            taken, fitting = "upright", "as it is stored"
+            if other_way is as_stored:
+                taken, fitting = fitting, taken
+            raise CgplexError(
+                f"{pair.annotation_name}: should fit {pair.image} {taken}, but fits it {fitting}. "
+                "The image has an EXIF orientation tag, which only some tools apply. Save it "
+                "without the tag, the way round that it was annotated."
+            )
 
 
 def _ways_to_flatten(image: Header) -> str:
@@ -112,7 +143,9 @@ def _from_object_files(
         for path in paths
     ]
     shapes = tuple(shape for drawing in drawings for shape in drawing.shapes)
-    return Drawing(shapes, sum(drawing.without_area for drawing in drawings), by_class=False)
+    without_area = sum(drawing.without_area for drawing in drawings)
+    remarks = tuple(remark for drawing in drawings for remark in drawing.remarks)
+    return Drawing(shapes, without_area, by_class=False, remarks=remarks)
 
 
 def _one_object(pair: Pair, path: Path, image: Header, options: ReadOptions) -> Drawing:
@@ -142,14 +175,13 @@ def _from_drawing(
 ) -> OpenAnnotation:
     name, size = pair.annotation_name, (image.height, image.width)
     _check_size(name, drawing.size or size, pair, image)
-    if drawing.without_area and not drawing.shapes:
+    if drawing.without_area and all(shape.role == "guide" for shape in drawing.shapes):
         raise CgplexError(
             f"{name}: holds only points and lines ({drawing.without_area}), which have no area. "
             "Outline the objects, or remove the file."
         )
     remarks = Counter(drawing.remarks)
     remarks["Points and lines have no area, so {} were left out"] += drawing.without_area
-    remarks[_TURNED] += image.orientation != 1
     by_plane = _by_plane(pair, drawing.shapes, image, options)
     if not options.project:
         remarks["Planes without any outline ({}) were left out"] += image.planes - len(by_plane)
@@ -157,7 +189,10 @@ def _from_drawing(
     def marks(index: int) -> Marks:
         shapes = list(_chosen(by_plane[index], options))
         with decoding(name, "a valid annotation"):
-            painted = marks_of(paint(shapes, size))
+            painted = marks_of(paint(shapes, size, image.orientation))
+        if image.orientation != 1:
+            other_way = as_stored if any(shape.as_stored for shape in shapes) else upright
+            _check_turn(pair, painted, index, options, other_way)
         values = painted.inventory.values
         lost = sum(shape.role == "object" for shape in shapes) - int((values > 0).sum())
         if lost and not values.any():
@@ -170,7 +205,12 @@ def _from_drawing(
         stock = replace(painted.inventory, names=names, by_class=drawing.by_class)
         return replace(painted, inventory=stock)
 
-    classes = frozenset(shape.name for shape in drawing.shapes if shape.role == "object")
+    named = {name.casefold() for name in (*options.label, *options.ignore)}
+    classes = frozenset(
+        shape.name
+        for shape in drawing.shapes
+        if shape.role == "object" or (shape.role == "guide" and shape.name.casefold() in named)
+    )
     return OpenAnnotation(sorted(by_plane), marks, remarks, classes)
 
 
@@ -179,10 +219,16 @@ def _chosen(shapes: Sequence[Shape], options: ReadOptions) -> Iterator[Shape]:
     ignore, keep = (
         {name.casefold() for name in given} for given in (options.ignore, options.label)
     )
+    objects = {shape.name for shape in shapes if shape.role == "object"}
     for shape in shapes:
-        if shape.name.casefold() in ignore:
+        name = shape.name.casefold()
+        if shape.role == "guide" and shape.name in objects:  # The name means those.
+            continue
+        if name in ignore:
             yield replace(shape, role="ignore")
-        elif not keep or shape.role != "object" or shape.name.casefold() in keep:
+        elif name in keep and shape.role == "guide":
+            yield replace(shape, role="object")
+        elif not keep or shape.role != "object" or name in keep:
             yield shape
 
 
@@ -190,12 +236,19 @@ def _by_plane(
     pair: Pair, shapes: Sequence[Shape], image: Header, options: ReadOptions
 ) -> dict[int, list[Shape]]:
     if options.project or image.planes == 1:
+        is_settled = options.project or options.axes or options.channels
+        if image.unnamed_axis and not is_settled and _lie_apart(shapes):
+            raise CgplexError(
+                f"{pair.annotation_name}: has outlines on several pages of {pair.image}, which "
+                "does not say whether those are planes or channels. Pass --axes ZYX or --axes CYX."
+            )
         return {0: list(shapes)}
     if not shapes:
         return {index: [] for index in range(image.planes)}
     by_plane = defaultdict(list)
+    last_page = max(shape.place.get("page", 0) for shape in shapes)
     for shape in shapes:
-        index = _plane_of(shape.place, image)
+        index = _plane_of(shape.place, image, last_page)
         if index is None:
             raise CgplexError(
                 f"{pair.annotation_name}: does not place its outlines on the {image.planes} planes "
@@ -205,13 +258,22 @@ def _by_plane(
     return by_plane
 
 
-def _plane_of(place: dict[str, int], image: Header) -> int | None:
+def _lie_apart(shapes: Sequence[Shape]) -> bool:
+    return len({max(shape.place.values()) for shape in shapes if shape.place}) > 1
+
+
+def _plane_of(place: dict[str, int], image: Header, last_page: int) -> int | None:
     if not place:
         return None
     if place.keys() == {"page"}:
-        where, lengths = [place["page"]], [image.planes]
-        if image.channels_in_pages:
-            where[0] //= image.channels
+        # In a hyperstack, ImageJ takes a bare position for a slice, or failing that for a frame.
+        # Positions beyond those were saved while the pages lay in one pile.
+        axis = max(image.stack_axes.find("Z"), 0)
+        if image.is_hyperstack and last_page < image.stack_shape[axis]:
+            where = [place["page"] * (at == axis) for at in range(len(image.stack_shape))]
+            lengths = [*image.stack_shape]
+        else:
+            where, lengths = [image.plane_on(place["page"])], [image.planes]
     elif len(image.stack_axes) == 1:  # Tools differ on whether a lone axis is Z or T.
         where, lengths = [max(place.get("Z", 0), place.get("T", 0))], [image.planes]
     else:

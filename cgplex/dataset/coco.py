@@ -12,6 +12,9 @@ from cgplex.dataset.raster import Patch, as_ring, box_ring
 from cgplex.dataset.shapes import Drawing, Shape, class_name
 from cgplex.errors import CgplexError
 
+_CROWDS = "Crowds ({}), marked by iscrowd, are ignored in every score"
+_BOXES = "Boxes without an outline ({}) are ignored in every score"
+
 
 @dataclass(frozen=True)
 class CocoEntry:
@@ -59,10 +62,12 @@ def coco_drawing(entry: CocoEntry, size: tuple[int, int]) -> Drawing:
         return Drawing((), size=entry.size)
     with decoding(str(entry), "a COCO file"):
         shapes = [_shape(name, record, size) for name, record in entry.objects]
+    remarks = tuple(
+        _CROWDS if record.get("segmentation") else _BOXES
+        for (_, record), shape in zip(entry.objects, shapes, strict=True)
+        if shape.role == "ignore"
+    )
     shapes.sort(key=lambda shape: shape.role != "ignore")
-    remarks: tuple[str, ...] = ()
-    if not all(record.get("segmentation") for _, record in entry.objects):
-        remarks = ("Boxes without an outline are left out of every score",)
     return Drawing(tuple(shapes), by_class=False, remarks=remarks)
 
 
@@ -76,11 +81,20 @@ def _shape(name: str, record: Any, size: tuple[int, int]) -> Shape:
     if not outline:
         x, y, width, height = map(float, record["bbox"])
         return Shape(name, ([box_ring(x, y, x + width, y + height)],), role="ignore")
-    shape = Shape(name, role="ignore" if int(record.get("iscrowd") or 0) else "object")
+    shape = Shape(name, role="ignore" if _is_crowd(record) else "object")
     if isinstance(outline, dict):
         return replace(shape, patches=(_from_runs(outline, size),))
     parts = outline if isinstance(outline[0], list) else [outline]
     return replace(shape, polygons=tuple([as_ring(np.reshape(part, (-1, 2)))] for part in parts))
+
+
+def _is_crowd(record: Any) -> bool:
+    """CVAT sets `iscrowd` on every brush mask, and gives all that it exports an "occluded"."""
+    attributes = record.get("attributes")
+    is_cvat = isinstance(attributes, dict) and "occluded" in attributes
+    if is_cvat and isinstance(record["segmentation"], dict):
+        return attributes.get("is_crowd") in (True, "true", "1")
+    return bool(int(record.get("iscrowd") or 0))
 
 
 def _from_runs(outline: Any, size: tuple[int, int]) -> Patch:

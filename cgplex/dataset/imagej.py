@@ -15,6 +15,7 @@ from cgplex.errors import CgplexError
 
 _MOVE, _LINE, _QUADRATIC, _CUBIC, _CLOSE = range(5)
 _POINTS_IN_SEGMENT = {_MOVE: 1, _LINE: 1, _QUADRATIC: 2, _CUBIC: 3, _CLOSE: 0}
+_MOST_SPLINE_POINTS = 1_000_000
 
 
 def read_rois(path: Path) -> Drawing:
@@ -22,15 +23,12 @@ def read_rois(path: Path) -> Drawing:
     with decoding(path, "an ImageJ ROI file"):
         rois = [ImagejRoi.frombytes(content) for content in _contents(path)]
         shapes = tuple(
-            Shape(_class_of(roi), (rings,), place=_place(roi))
+            Shape(_class_of(roi), (rings,), place=_place(roi), as_stored=True)
             for roi in rois
             if (rings := _rings(roi))
         )
-    remarks: tuple[str, ...] = ()
-    if any(roi.options & roi.options.SPLINE_FIT for roi in rois):
-        remarks = ("Spline-fitted ROIs are filled between their knots with straight lines",)
     grouped = any(roi.group for roi in rois)
-    return Drawing(shapes, len(rois) - len(shapes), by_class=grouped, remarks=remarks)
+    return Drawing(shapes, len(rois) - len(shapes), by_class=grouped)
 
 
 def _contents(path: Path) -> Iterator[bytes]:
@@ -70,7 +68,8 @@ def _rings(roi: ImagejRoi) -> list[np.ndarray]:
     if roi.multi_coordinates is not None:
         return _path_rings(roi.multi_coordinates.tolist())
     if roi.roitype in (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED):
-        return [as_ring(roi.coordinates())]
+        ring = as_ring(roi.coordinates())
+        return [_spline(ring) if roi.options & roi.options.SPLINE_FIT and len(ring) else ring]
     if roi.subtype in (ROI_SUBTYPE.TEXT, ROI_SUBTYPE.IMAGE):
         return []
     # ImageJ fills rectangles and ovals within their whole-pixel bounds.
@@ -78,6 +77,20 @@ def _rings(roi: ImagejRoi) -> list[np.ndarray]:
     if roi.roitype == ROI_TYPE.RECT:
         return [box_ring(*box, radius=max(roi.rounded_rect_arc_size, 0) / 2)]
     return [oval_ring(*box)] if roi.roitype == ROI_TYPE.OVAL else []
+
+
+def _spline(knots: np.ndarray) -> np.ndarray:
+    """The file holds only the knots, and ImageJ fits its closed, centripetal spline anew."""
+    from scipy.interpolate import CubicSpline
+
+    # It closes the curve by running on for some knots beyond either end.
+    extra = min(len(knots), 7)
+    points = knots[np.arange(-extra, len(knots) + extra + 1) % len(knots)]
+    sides = np.linalg.norm(np.diff(points, axis=0), axis=1)
+    along = np.append(0, np.sqrt(sides).clip(min=0.001).cumsum())
+    count = int(np.clip(sides[: len(knots)].sum() / 2, 100, _MOST_SPLINE_POINTS))
+    curve = CubicSpline(along, points, bc_type="natural")
+    return curve(np.linspace(along[extra], along[-extra - 1], count))
 
 
 def _path_rings(path: list[float]) -> list[np.ndarray]:

@@ -13,7 +13,7 @@ from cgplex.channels import channels_last, has_alpha
 from cgplex.dataset.decoding import decoding
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pictures import picture_source
-from cgplex.dataset.source import Header, Source
+from cgplex.dataset.source import UNSURE_AXES, Header, Source
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.messages import counted
@@ -75,7 +75,7 @@ def image_axes(options: ReadOptions) -> str | None:
     """What a third axis is taken for where the file does not say."""
     if options.axes or bool(options.project) == bool(options.channels):
         return options.axes
-    return "ZYX" if options.project else "CYX"
+    return "ZYX" if options.project else UNSURE_AXES
 
 
 @contextmanager

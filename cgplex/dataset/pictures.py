@@ -1,13 +1,15 @@
 """PNG, JPEG, BMP, GIF and WebP files."""
 
 import re
+import threading
 from importlib import import_module
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL.Image import DecompressionBombError
+from PIL import Image
 
-from cgplex.dataset.source import Header, Source, upright_size
+from cgplex.dataset.orientation import upright_size
+from cgplex.dataset.source import Header, Source
 from cgplex.errors import CgplexError
 
 _SIGNATURES = {
@@ -18,6 +20,7 @@ _SIGNATURES = {
     "WebP": rb"RIFF....WEBP",
 }
 _EXIF_ORIENTATION = 0x0112
+_PILLOW_LIMIT = threading.Lock()
 
 
 def picture_source(name: str, file: BinaryIO) -> Source:
@@ -27,10 +30,7 @@ def picture_source(name: str, file: BinaryIO) -> Source:
     if kind is None:
         cause = "is not a PNG, JPEG, TIFF, BMP, GIF or WebP image" if start else "is empty"
         raise CgplexError(f"{name}: {cause}. Export it again, as TIFF or PNG.")
-    try:
-        picture = _open(kind, file)
-    except DecompressionBombError as error:  # WebP's decoder applies Pillow's limit itself.
-        raise CgplexError(f"{name}: is too large for this format. Save it as TIFF.") from error
+    picture = _open(kind, file)
     frames = getattr(picture, "n_frames", 1)
     deep = kind == "Png" and start[24] == 16
     indexed = picture.mode == "P" and frames == 1
@@ -73,9 +73,15 @@ def picture_source(name: str, file: BinaryIO) -> Source:
 
 
 def _open(kind: str, file: BinaryIO) -> Any:
-    # `PIL.Image.open` would apply Pillow's own pixel limit, which only a global setting lifts.
+    reader = getattr(import_module(f"PIL.{kind}ImagePlugin"), f"{kind}ImageFile")
     file.seek(0)
-    return getattr(import_module(f"PIL.{kind}ImagePlugin"), f"{kind}ImageFile")(file)
+    # `Source` has its own limit. Pillow's is a global, lifted only while the header is read.
+    with _PILLOW_LIMIT:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return reader(file)
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def _orientation(picture: Any) -> int:

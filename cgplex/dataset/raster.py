@@ -27,6 +27,9 @@ class Patch:
         return Patch(top, left, inside[: max(size[0] - top, 0), : max(size[1] - left, 0)])
 
 
+_NOTHING = Patch(0, 0, np.zeros((0, 0), bool))
+
+
 def fill_polygon(rings: Sequence[np.ndarray], size: tuple[int, int]) -> Patch:
     """The pixels whose centres lie inside an odd number of rings, so that holes stay open.
 
@@ -34,6 +37,26 @@ def fill_polygon(rings: Sequence[np.ndarray], size: tuple[int, int]) -> Patch:
     (0, 0) to (10, 10) has 100 pixels. As in ImageJ, a centre exactly on an edge belongs to the
     shape on its left or above it. Whatever lies outside an image of `size` is cut off.
     """
+    return _fill(rings, size, nonzero=False)
+
+
+def fill_nonzero(rings: Sequence[np.ndarray], size: tuple[int, int]) -> Patch:
+    """The same, but a ring that crosses itself holds every pixel that it winds around.
+
+    Rings still cut holes in each other, whichever way they run.
+    """
+    parts = [part for ring in rings if (part := _fill([ring], size, nonzero=True)).inside.size]
+    if len(parts) < 2:
+        return parts[0] if parts else _NOTHING
+    top, left = min(part.top for part in parts), min(part.left for part in parts)
+    bottom, right = (max(part.window[axis].stop for part in parts) for axis in (0, 1))
+    inside = np.zeros((bottom - top, right - left), bool)
+    for part in parts:
+        inside[Patch(part.top - top, part.left - left, part.inside).window] ^= part.inside
+    return Patch(top, left, inside)
+
+
+def _fill(rings: Sequence[np.ndarray], size: tuple[int, int], nonzero: bool) -> Patch:
     height, width = size
     starts = np.concatenate([np.empty((0, 2)), *rings])
     ends = np.concatenate([np.empty((0, 2)), *(np.roll(ring, -1, axis=0) for ring in rings)])
@@ -45,12 +68,18 @@ def fill_polygon(rings: Sequence[np.ndarray], size: tuple[int, int]) -> Patch:
         raise ValueError("an outline is far too long to be real")
     edge = np.repeat(np.arange(len(spans)), spans)
     if not edge.size:
-        return Patch(0, 0, np.zeros((0, 0), bool))
+        return _NOTHING
     rows = np.arange(edge.size) + (first_row - np.cumsum(spans) + spans)[edge]
     x = x0[edge] + (rows + 0.5 - y0[edge]) * (x1 - x0)[edge] / (y1 - y0)[edge]
     columns = _next_pixel(x, width)
     top, left = int(rows.min()), int(columns.min())
     flips = np.zeros((rows.max() - top + 1, columns.max() - left + 1), bool)
+    if nonzero:
+        # Only a crossing from or to a winding number of 0 counts. Each row ends at 0 again.
+        order = np.lexsort((columns, rows))
+        is_inside = np.where(downward[edge[order], 0], 1, -1).cumsum() != 0
+        counted = order[np.diff(is_inside, prepend=False)]
+        rows, columns = rows[counted], columns[counted]
     np.logical_xor.at(flips, (rows - top, columns - left), True)
     return Patch(top, left, np.logical_xor.accumulate(flips, axis=1)[:, :-1])
 

@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 
 from cgplex.dataset.model import IGNORE
-from cgplex.dataset.raster import Patch, fill_polygon
+from cgplex.dataset.orientation import upright_patch, upright_size
+from cgplex.dataset.raster import Patch, fill_nonzero, fill_polygon
 from cgplex.messages import printable
 
 UNCLASSIFIED = "unclassified"
@@ -22,12 +23,21 @@ class Shape:
     """Its parts, each a list of rings."""
     patches: tuple[Patch, ...] = ()
     """Its parts that are given as pixels."""
-    role: Literal["object", "ignore", "background"] = "object"
+    role: Literal["object", "ignore", "background", "guide"] = "object"
+    """A guide only served the drawing, and is not painted."""
     place: dict[str, int] = field(default_factory=dict)
     """Where it lies in a stack, counted from 0: by "Z" and "T", or by ImageJ's "page"."""
+    nonzero: bool = False
+    """Whether a ring that crosses itself is solid where it winds twice."""
+    as_stored: bool = False
+    """Whether its polygons were drawn in a tool that does not turn images by their tag."""
 
-    def fill(self, size: tuple[int, int]) -> Iterator[Patch]:
-        yield from (fill_polygon(rings, size) for rings in self.polygons)
+    def fill(self, size: tuple[int, int], orientation: int = 1) -> Iterator[Patch]:
+        """Its pixels in an upright image of `size`."""
+        fill = fill_nonzero if self.nonzero else fill_polygon
+        turn = orientation if self.as_stored else 1
+        for rings in self.polygons:
+            yield upright_patch(fill(rings, upright_size(*size, turn)), size, turn)
         yield from (patch.clipped(size) for patch in self.patches)
 
 
@@ -43,6 +53,7 @@ class Drawing:
     by_class: bool = True
     """False where the file is meant to tell objects apart, more than classes."""
     remarks: tuple[str, ...] = ()
+    """Sentences for the user; "{}" in one stands for how often it is listed."""
 
 
 def class_name(written: object) -> str:
@@ -50,7 +61,7 @@ def class_name(written: object) -> str:
     return printable(" ".join(str(written or "").split())) or UNCLASSIFIED
 
 
-def paint(shapes: Sequence[Shape], size: tuple[int, int]) -> np.ndarray:
+def paint(shapes: Sequence[Shape], size: tuple[int, int], orientation: int = 1) -> np.ndarray:
     """An int32 image in which shape n has the value n + 1.
 
     Later shapes cover earlier ones, except that an object stays visible inside a larger one.
@@ -58,8 +69,10 @@ def paint(shapes: Sequence[Shape], size: tuple[int, int]) -> np.ndarray:
     labels = np.zeros(size, np.int32)
     areas = np.zeros(len(shapes) + 1, np.int64)
     for number, shape in enumerate(shapes, 1):
+        if shape.role == "guide":
+            continue
         value = {"object": number, "ignore": IGNORE, "background": 0}[shape.role]
-        for patch in shape.fill(size):
+        for patch in shape.fill(size, orientation):
             window, inside = labels[patch.window], patch.inside
             areas[number] += np.count_nonzero(inside)
             below = window[inside]

@@ -8,7 +8,11 @@ from functools import partial
 import numpy as np
 
 from cgplex.dataset.decoding import MAX_IMAGE_BYTES, MAX_PIXELS
+from cgplex.dataset.orientation import upright
 from cgplex.errors import CgplexError
+
+UNSURE_AXES = "?YX"
+"""In place of a TIFF's axes: channels are wanted, so many unnamed pages may be those or planes."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +28,11 @@ class Header:
     stack_axes: str = ""
     pixel_size: tuple[float, float] | None = None
     unit: str | None = None
-    channels_in_pages: bool = False
-    """Each channel is a TIFF page of its own."""
+    page_axes: str = ""
+    """The axes that a TIFF's pages run through: `stack_axes`, and "C" if channels are pages."""
+    page_shape: tuple[int, ...] = ()
+    is_hyperstack: bool = False
+    """ImageJ shows the pages along several axes, and not as one pile."""
     orientation: int = 1
     """The EXIF code; 1 is upright as stored."""
     unnamed_axis: int = 0
@@ -38,6 +45,24 @@ class Header:
     @property
     def shape(self) -> tuple[int, int, int, int]:
         return self.planes, self.height, self.width, self.channels
+
+    def first_page(self, plane: int) -> int:
+        """The page of a plane's first channel. Both count from 0."""
+        if "C" not in self.page_axes:
+            return plane
+        channels, run = self._channel_pages()
+        return plane // run * run * channels + plane % run
+
+    def plane_on(self, page: int) -> int:
+        if "C" not in self.page_axes:
+            return page
+        channels, run = self._channel_pages()
+        return page // (run * channels) * run + page % run
+
+    def _channel_pages(self) -> tuple[int, int]:
+        """How many channels the pages run through, and how many pages of each lie in a row."""
+        axis = self.page_axes.index("C")
+        return self.page_shape[axis], math.prod(self.page_shape[axis + 1 :])
 
 
 @dataclass(frozen=True)
@@ -66,7 +91,7 @@ class Source:
         if pixels.dtype == bool:
             pixels = np.where(pixels, np.uint8(255), np.uint8(0))
         pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
-        pixels = _upright(pixels, self.header.orientation)
+        pixels = upright(pixels, self.header.orientation)
         if pixels.shape[:2] != (self.header.height, self.header.width):
             raise ValueError("its pixels do not have the size that its header states")
         return pixels
@@ -95,17 +120,3 @@ class Source:
 
 def _only_plane(read: Callable[[], np.ndarray], _: int) -> np.ndarray:
     return read()
-
-
-def upright_size(height: int, width: int, orientation: int) -> tuple[int, int]:
-    return (width, height) if orientation in (5, 6, 7, 8) else (height, width)
-
-
-def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
-    if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
-    if orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
-    return pixels

@@ -9,8 +9,10 @@ from xml.etree import ElementTree
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile
 
-from cgplex.dataset.source import Header, Source, upright_size
+from cgplex.dataset.orientation import upright_size
+from cgplex.dataset.source import UNSURE_AXES, Header, Source
 from cgplex.dataset.tiff_planes import StoredPlane, locate_plane
+from cgplex.dataset.units import converted, unit_symbol
 from cgplex.errors import CgplexError
 
 # tifffile logs these and carries on, with planes left out or filled with zeros.
@@ -36,9 +38,16 @@ def tiff_source(path: Path, tiff: TiffFile, axes: str | None, logged: list[str])
         stated = "QYX"  # tifffile's own guess for any array of three or four planes
     if len(parts) > 1:
         shape, stated = (len(parts), *shape), "Q" + stated
-    named, unnamed = _name_axes(shape, stated, axes)
+    named, unnamed = _name_axes(shape, stated, None if axes == UNSURE_AXES else axes)
     stack = [i for i, axis in enumerate(named) if axis not in "YXCS" and shape[i] > 1]
     colour = [i for i, axis in enumerate(named) if axis in "CS"]
+    if axes == UNSURE_AXES and not colour and any(named[i] in "QI" for i in stack):
+        raise CgplexError(
+            f"{path}: does not say whether its {math.prod(shape[:-2])} pages are channels or "
+            "planes, and --channels picks among channels. Save it as an ImageJ hyperstack or "
+            "OME-TIFF, or train with --axes CYX or --axes ZYX."
+        )
+    paged = [i for i, axis in enumerate(named[: named.index("Y")]) if axis != "S" and shape[i] > 1]
     order = [*stack, named.index("Y"), named.index("X"), *colour]
     order += [i for i in range(len(shape)) if i not in order]
     height, width = shape[named.index("Y")], shape[named.index("X")]
@@ -63,7 +72,9 @@ def tiff_source(path: Path, tiff: TiffFile, axes: str | None, logged: list[str])
         stack_axes="".join("T" if named[i] == "T" else "Z" for i in stack),
         pixel_size=pixel_size[::-1] if pixel_size and orientation > 4 else pixel_size,
         unit=unit,
-        channels_in_pages="C" in named[:-2],
+        page_axes="".join(named[i] if named[i] in "TC" else "Z" for i in paged),
+        page_shape=tuple(shape[i] for i in paged),
+        is_hyperstack=len(paged) > 1 and (tiff.is_imagej or tiff.is_ome),
         orientation=orientation,
         unnamed_axis=unnamed,
     )
@@ -178,23 +189,23 @@ def _calibration(tiff: TiffFile, page: Any) -> tuple[tuple[float, float] | None,
         return None, None
     if unit.lower() in ("", "pixel", "pixels") or not (0 < y < math.inf and 0 < x < math.inf):
         return None, None
-    micrometre = re.fullmatch(r"(u|µ|μ|\\u00b5)m|microns?|micromet(er|re)s?", unit, re.I)
-    return (y, x), "µm" if micrometre else unit
+    return (y, x), unit
 
 
 def _ome_pixel(tiff: TiffFile) -> tuple[float, float, str]:
     pixels = ElementTree.fromstring(tiff.ome_metadata or "").find(".//{*}Pixels")
     facts = {} if pixels is None else pixels.attrib
-    unit = facts.get("PhysicalSizeXUnit", "µm")
-    if facts.get("PhysicalSizeYUnit", "µm") != unit:
-        raise ValueError("the two sides have different units")
-    return float(facts["PhysicalSizeY"]), float(facts["PhysicalSizeX"]), unit
+    y_unit, unit = (unit_symbol(facts.get(f"PhysicalSize{axis}Unit", "µm")) for axis in "YX")
+    y, x = (float(facts[f"PhysicalSize{axis}"]) for axis in "YX")
+    return converted(y, y_unit, unit), x, unit
 
 
 def _tagged_pixel(tiff: TiffFile, page: Any) -> tuple[float, float, str]:
     ratios = [page.tags[name].value for name in ("YResolution", "XResolution")]
     y, x = (length / pixels for pixels, length in ratios)
-    unit = str((tiff.imagej_metadata or {}).get("unit", ""))
+    facts = tiff.imagej_metadata or {}
+    if unit := unit_symbol(str(facts.get("unit", ""))):
+        y = converted(y, unit_symbol(str(facts.get("yunit") or unit)), unit)
     if unit and unit != "inch":
         return y, x, unit
     per_unit = {RESUNIT.INCH: 25_400, RESUNIT.CENTIMETER: 10_000, RESUNIT.MILLIMETER: 1000}

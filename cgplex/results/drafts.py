@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from cgplex.dataset.orientation import stored_ring
 from cgplex.errors import CgplexError
 from cgplex.model import Model
 from cgplex.pipeline.plan import RESULT, plan
@@ -100,7 +101,7 @@ class Drafter:
             files[pattern + suffix] = files.pop(pattern)
 
     def _outline_writers(self, files: _Files, frame: Frame, open_files: ExitStack) -> list[Writer]:
-        is_hyperstack = frame.place.keys() == {"z", "t"}
+        is_hyperstack = frame.header.is_hyperstack
         writers = [roi_writer(files[ROI_SET], is_hyperstack)] if self.options.roi else []
         writers += [geojson_writer(files[GEOJSON])] if self.options.geojson else []
         return [open_files.enter_context(writer) for writer in writers]
@@ -138,8 +139,11 @@ def _describe(prediction: Prediction, path: Path, name: str, files: _Files) -> N
 def _outlines(prediction: Prediction) -> Iterator[Outline]:
     frame, objects = prediction.frame, prediction.objects
     classes = {c.value: (c.name, n) for n, c in enumerate(prediction.model.classes, 1)}
-    place = frame.place
-    plane = frame.index if place else None
+    header, place = frame.header, frame.place
+    plane, page = frame.index if place else None, header.first_page(frame.index)
+    size = header.height, header.width
     for index, polygons in enumerate(trace(objects)):
         name, number = classes.get(objects.values[index], ("", 0))
-        yield Outline(index + 1, polygons, name, number, plane, **place)
+        # Neither ImageJ nor QuPath turns an image by its tag.
+        stored = [[stored_ring(ring, size, header.orientation) for ring in it] for it in polygons]
+        yield Outline(index + 1, stored, name, number, plane, page, **place)

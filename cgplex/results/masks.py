@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from cgplex.dataset.source import Header
+from cgplex.dataset.units import imagej_unit
 from cgplex.pipeline.rasters import Raster
 from cgplex.pipeline.tiling import Tiling
 from cgplex.results.options import PixelSize
@@ -68,8 +69,8 @@ class MaskStack:
         is_big = math.prod(self._rows.shape) * dtype.itemsize > _MAX_PLAIN_TIFF_BYTES
         imagej = axes in ("ZYX", "TYX", "TZYX") and dtype.itemsize <= 2 and not is_big
         metadata, resolution = {"axes": axes}, None
-        if imagej and pixel and (unit := pixel.unit.replace("µ", "u")).isascii():
-            metadata["unit"] = unit
+        if imagej and pixel:
+            metadata["unit"] = imagej_unit(pixel.unit)
             resolution = 1 / pixel.width, 1 / pixel.height
         imwrite(
             path,

@@ -55,7 +55,7 @@ def measure(
 
 def with_unit(name: str, pixel: PixelSize) -> str:
     """A column's name. It holds the unit, so that different units never share a column."""
-    unit = re.sub(r"\W", "", re.sub("[µμ]", "u", pixel.unit)) or "unit"
+    unit = re.sub(r"\W", "", re.sub("[µμ]", "u", pixel.unit).replace("Å", "angstrom")) or "unit"
     return f"{name}_{unit}{'2' * (name == 'area')}"
 
 

@@ -1,5 +1,6 @@
 """Outlines as ImageJ's RoiSet.zip and as QuPath's GeoJSON, written one object at a time."""
 
+import colorsys
 import json
 import re
 import zipfile
@@ -27,6 +28,8 @@ class Outline:
     """From 1, in the order of the model's classes."""
     plane: int | None = None
     """In a stack, counted from 0 over all its axes."""
+    page: int = 0
+    """The first of that plane in the file, counted from 0."""
     z: int = 0
     t: int = 0
 
@@ -52,10 +55,10 @@ def roi_writer(path: Path, is_hyperstack: bool) -> Iterator[Writer]:
             roi.roitype, roi.multi_coordinates = ROI_TYPE.RECT, _java_path(rings)
             roi.shape_roi_size = len(roi.multi_coordinates)
         roi.group = outline.class_number if outline.class_number < 256 else 0
-        if is_hyperstack:
+        if outline.plane is not None and is_hyperstack:
             roi.z_position, roi.t_position = outline.z + 1, outline.t + 1
         elif outline.plane is not None:
-            roi.position = outline.plane + 1
+            roi.position = outline.page + 1
         archive.writestr(zipfile.ZipInfo(re.sub(r"[^\w -]", "_", name) + ".roi"), roi.tobytes())
 
     with zipfile.ZipFile(path, "w") as archive:
@@ -99,5 +102,11 @@ def _feature(outline: Outline) -> dict[str, Any]:
         geometry["plane"] = {"c": -1, "z": outline.z, "t": outline.t}
     properties: dict[str, Any] = {"objectType": "detection", "name": str(outline.number)}
     if outline.class_name:
-        properties["classification"] = {"name": outline.class_name}
+        properties["classification"] = {"name": outline.class_name, "color": _colour(outline)}
     return {"type": "Feature", "geometry": geometry, "properties": properties}
+
+
+def _colour(outline: Outline) -> list[int]:
+    """QuPath imports no class without one. Steps of the golden angle keep the hues apart."""
+    hue = outline.class_number * 0.382 % 1
+    return [round(255 * share) for share in colorsys.hsv_to_rgb(hue, 0.85, 0.9)]

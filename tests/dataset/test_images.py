@@ -178,6 +178,42 @@ def test_only_real_calibration_counts(folder, grey, how, expected):
     assert (image.pixel_size, image.unit) == (expected, expected and "µm")
 
 
+@pytest.mark.parametrize(
+    ("unit", "y_unit", "expected"),
+    [
+        ("\\u00B5m", "nm", ((0.5, 0.5), "µm")),
+        ("mm", "micron", ((0.5, 0.5), "mm")),
+        ("nanometers", "\\u00C5", ((50, 0.5), "nm")),
+        ("\\u212B", "Angstrom", ((500, 0.5), "Å")),
+        ("um", "sec", (None, None)),
+    ],
+)
+def test_imagej_s_two_units(folder, grey, unit, y_unit, expected):
+    how = {"resolution": (2, 0.002), "metadata": {"unit": unit, "yunit": y_unit}}
+    image = read_image(folder.put("a.tif", grey, imagej=True, **how))
+    assert (image.pixel_size, image.unit) == expected
+
+
+def test_ome_s_two_units(folder, grey):
+    sizes = {"PhysicalSizeX": 0.25, "PhysicalSizeY": 500, "PhysicalSizeYUnit": "nm"}
+    image = read_image(folder.put("a.tif", grey, ome=True, metadata=sizes))
+    assert (image.pixel_size, image.unit) == ((0.5, 0.25), "µm")
+
+
+@pytest.mark.parametrize("shape", [(5,), (10,), (1, 10), (5, 6)])
+def test_picking_channels_does_not_make_channels_of_many_pages(folder, grey, binary, shape):
+    path = folder.put("images/a.tif", np.broadcast_to(grey, (*shape, 48, 64)))
+    with pytest.raises(CgplexError, match=r"a\.tif: does not say whether its \d+ pages"):
+        read_image(path, channels=0)
+    if shape == (10,):
+        folder.put("masks/a.png", binary)
+        assert "--axes CYX" in folder.refusal(channels=0)
+        assert len(folder.load(channels=9, axes="CYX").samples) == 1
+        (folder.root / "masks/a.png").unlink()
+        folder.put("masks/a.tif", np.stack([binary] * 10))
+        assert len(folder.load(channels=0).samples) == 10
+
+
 def png_claiming(side):
     def chunk(kind, data):
         return (
@@ -199,12 +235,9 @@ def test_the_pixel_limit_is_applied_from_the_header(folder):
 
 def test_pillow_s_own_limit_does_not_apply(folder, grey, monkeypatch):
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
-    for name in ("a.png", "a.jpg", "a.bmp", "a.gif", "a.tif"):
+    for name in ("a.png", "a.jpg", "a.bmp", "a.gif", "a.tif", "a.webp"):
         assert plane(folder.put(name, grey)).shape[:2] == grey.shape
-    try:  # Only newer WebP decoders apply the limit themselves.
-        assert plane(folder.put("a.webp", grey)).shape[:2] == grey.shape
-    except CgplexError as error:
-        assert "Save it as TIFF" in str(error)
+    assert Image.MAX_IMAGE_PIXELS == 10
 
 
 @pytest.mark.parametrize("kept", [0.3, 0.6, 0.9])

@@ -11,9 +11,12 @@ import tifffile
 from skimage import measure
 
 from cgplex import CgplexError
+from cgplex.dataset.drawings import read_drawing
 from cgplex.dataset.imagej import read_rois
 from cgplex.dataset.images import read_image
+from cgplex.dataset.load import load_dataset
 from cgplex.dataset.options import ReadOptions
+from cgplex.dataset.shapes import paint
 from cgplex.pipeline.tiling import Tiling
 from cgplex.report import overlay
 from cgplex.results import pool, reading
@@ -72,6 +75,9 @@ def test_classes_keep_their_values_and_names(kit, tmp_path, out, values):
     features = json.loads((out / "outlines/=1+1.geojson").read_text())["features"]
     drawn = [feature["properties"]["classification"]["name"] for feature in features]
     assert drawn == [row["class_name"].lstrip("'") for row in objects]
+    classes = [feature["properties"]["classification"] for feature in features]
+    colours = {(each["name"], bytes(each["color"])) for each in classes}
+    assert len(colours) == len({colour for _, colour in colours if len(colour) == 3}) == 2
     groups = [roi.group for roi in roifile.roiread(out / "outlines/=1+1_RoiSet.zip")]
     assert groups == [1 + (name == "nucleus") for name in drawn]
 
@@ -96,6 +102,66 @@ def test_a_calibrated_stack_comes_back_as_one_beside_a_plain_image(kit, tmp_path
     assert list(table) == list(rows[0])[1:]
     for name, column in table.items():
         assert [float(row[name]) for row in rows] == pytest.approx(column)
+
+
+@pytest.mark.parametrize(
+    ("axes", "how", "expected"),
+    [
+        ("ZCYX", {"imagej": True}, [(0, 1, 1), (0, 2, 1), (0, 3, 1)]),
+        ("TCYX", {"imagej": True}, [(0, 1, 1), (0, 1, 2), (0, 1, 3)]),
+        ("ZCYX", {"ome": True}, [(0, 1, 1), (0, 2, 1), (0, 3, 1)]),
+        ("ZCYX", {}, [(1, 0, 0), (3, 0, 0), (5, 0, 0)]),
+        ("TZYX", {}, [(page, 0, 0) for page in range(1, 7)]),
+    ],
+)
+def test_rois_lie_on_their_planes_and_read_back(kit, tmp_path, out, axes, how, expected):
+    stack = np.array([kit.image(seed) for seed in range(6)]).reshape(3, 2, 40, 56)
+    path = tmp_path / "data/s.tif"
+    path.parent.mkdir()
+    tifffile.imwrite(path, stack, photometric="minisblack", metadata={"axes": axes}, **how)
+    model = replace(kit.model("instance"), reading=ReadOptions(channels=(0,)))
+    model.predict_files(path, out, roi=True)
+    archive = (out / "outlines/s_RoiSet.zip").rename(path.with_name("s_RoiSet.zip"))
+    places = {(roi.position, roi.z_position, roi.t_position) for roi in roifile.roiread(archive)}
+    assert sorted(places) == expected
+    samples = load_dataset(path.parent, model.reading, jobs=1).samples
+    assert len(samples) == len(expected)
+    for image, labels in (sample.load() for sample in samples):
+        assert np.array_equal(labels > 0, image[..., 0] > 128)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_outlines_fit_the_image_as_it_is_stored(kit, tmp_path, out, orientation):
+    tifffile.imwrite(tmp_path / "a.tif", kit.image(), extratags=[(274, "H", 1, orientation)])
+    kit.model().predict_files(tmp_path / "a.tif", out, roi=True, geojson=True)
+    for name in ("a_RoiSet.zip", "a.geojson"):
+        shapes = read_drawing(out / "outlines" / name).shapes
+        assert np.array_equal(paint(shapes, (40, 56)) > 0, kit.image() > 128)
+    for x, y in (rings[0].T for shape in shapes for rings in shape.polygons):
+        assert x[:-1] @ y[1:] > x[1:] @ y[:-1]
+
+
+def test_an_escaped_unit_is_readable_in_columns_and_masks(kit, tmp_path, out):
+    stack, metadata = np.stack([kit.image()] * 2), {"axes": "ZYX", "unit": "\\u00C5"}
+    tifffile.imwrite(tmp_path / "s.tif", stack, imagej=True, resolution=(2, 4), metadata=metadata)
+    kit.model().predict_files(tmp_path / "s.tif", out)
+    row = kit.rows(out / "images.csv")[0]
+    assert float(row["area_angstrom2"]) == int(row["area"]) / 8
+    written = read_image(out / "masks/s.tif")
+    assert (written.pixel_size, written.unit) == ((0.25, 0.5), "Å")
+
+
+def test_a_model_that_picks_channels_refuses_many_unnamed_pages(kit, tmp_path, out):
+    path = tmp_path / "s.tif"
+    tifffile.imwrite(path, np.array([kit.image(seed) for seed in range(10)]))
+    model = replace(kit.model(), reading=ReadOptions(channels=(1,)))
+    (failure,) = model.predict_files(path, out).failed
+    assert "s.tif: does not say whether its 10 pages" in failure.message
+    for call in (model.predict, model.measure):
+        with pytest.raises(CgplexError, match="10 pages"):
+            call(path)
+    told = replace(model, reading=ReadOptions(channels=(1,), axes="CYX"))
+    assert np.array_equal(told.predict(path) > 0, kit.image(1) > 128)
 
 
 def test_channels_that_the_model_does_not_use_are_measured(kit):
@@ -146,7 +212,7 @@ def test_a_huge_tiff_gives_the_same_files(kit, tmp_path, out, shrink_limits, mon
     monkeypatch.setattr(overlay, "MAX_SIDE_PX", 30)
     model = kit.model("instance" if "tile" in layout else "semantic", channels=3)
     inputs = [tmp_path / "a.tif", tmp_path / "b.tif"]
-    tifffile.imwrite(inputs[1], np.dstack([kit.image(0, (9, 9))] * 3))
+    tifffile.imwrite(inputs[1], np.dstack([kit.image(seed, (9, 9)) for seed in range(3)]))
     model.predict_files(inputs, tmp_path / "whole", geojson=True)
 
     shrink_limits()
