@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -59,7 +60,7 @@ def read_samples(path: PathLike, target: str, ignore: Sequence[str] = ()) -> Sam
         raise CgplexError(f"{path}: needs rows below its header, and a column beside '{target}'.")
     inputs = [pair for column in columns for pair in _inputs(table, column)]
     numbers, labels = _target(table, goal)
-    names = _identifiers([*(name for name, _ in inputs), *labels])
+    names = _identifiers([name for name, _ in inputs], labels)
     classes = {name: number for number, name in enumerate(names[len(inputs) :])}
     flags = np.column_stack([flags for _, flags in inputs])
     return Samples(flags, numbers, tuple(names[: len(inputs)]), classes)
@@ -96,7 +97,7 @@ def _is_yes_no(values: list[str]) -> bool:
 
 
 def _categories(table: Table, column: int, way_out: str) -> tuple[list[str], np.ndarray]:
-    """A column's distinct values in order, whatever their case, and each row's among them."""
+    """A column's distinct values in order, and each row's among them."""
     name, cells = table.header[column], list(map(itemgetter(column), table.rows))
     if "" in cells:
         raise CgplexError(
@@ -108,7 +109,11 @@ def _categories(table: Table, column: int, way_out: str) -> tuple[list[str], np.
         if _DECIMAL.fullmatch(value):
             place = f"{table.path}, line {table.lines[cells.index(cell)]}"
             raise CgplexError(f"{place}: '{name}' holds a measurement, {cell}. {way_out}")
-    values = sorted(set(plain.values()), key=lambda v: (len(v) if v.isdigit() else np.inf, v))
+    if not _is_yes_no(sorted(set(plain.values()))):
+        plain = _cases_apart(plain)
+    values = sorted(
+        set(plain.values()), key=lambda v: (len(v) if v.isdigit() else np.inf, fold(v), v)
+    )
     if len(values) > MAX_CATEGORIES:
         raise CgplexError(
             f"{table.path}: column '{name}' has {len(values)} different values, "
@@ -116,6 +121,17 @@ def _categories(table: Table, column: int, way_out: str) -> tuple[list[str], np.
         )
     code = {cell: values.index(value) for cell, value in plain.items()}
     return values, np.fromiter(map(code.__getitem__, cells), np.int64)
+
+
+def _cases_apart(plain: dict[str, str]) -> dict[str, str]:
+    """Give back their letter case to values that differ in nothing else, as AA and Aa do."""
+    cased = {
+        cell: " ".join(unicodedata.normalize("NFKC", cell).split())
+        for cell, value in plain.items()
+        if not re.fullmatch("-?[0-9]+", value)
+    }
+    spellings = Counter(map(fold, set(cased.values())))
+    return plain | {cell: text for cell, text in cased.items() if spellings[fold(text)] > 1}
 
 
 def _plain(cell: str) -> str:
@@ -127,19 +143,26 @@ def _plain(cell: str) -> str:
     return text
 
 
-def _identifiers(labels: Iterable[str]) -> list[str]:
+def _identifiers(*groups: Iterable[str]) -> list[str]:
     """Names that a grammar can hold: one word each, all different, none a number or an operator."""
     names, taken = [], {*ARITIES, "true", "false"}
-    for label in labels:
-        stem = unicodedata.normalize("NFKC", label)
-        for sign, word in _SIGNS.items():
-            stem = re.sub(sign, f"_{word}_", stem)
-        stem = re.sub(r"[\W_]+", "_", stem).strip("_")
-        name = stem = stem if stem and not stem.isdigit() else f"_{stem}"
-        copy = 1
-        while fold(name) in taken:
-            copy += 1
-            name = f"{stem}_{copy}"
-        taken.add(fold(name))
-        names.append(name)
+    for labels in groups:
+        stems = list(map(_stem, labels))
+        spellings = Counter(map(fold, set(stems)))
+        for stem in stems:
+            # Grammars ignore case, so none of AA, Aa and aa may keep the name that all three fit.
+            name, copy = stem if spellings[fold(stem)] == 1 else f"{stem}_1", 1
+            while fold(name) in taken:
+                copy += 1
+                name = f"{stem}_{copy}"
+            taken.add(fold(name))
+            names.append(name)
     return names
+
+
+def _stem(label: str) -> str:
+    stem = unicodedata.normalize("NFKC", label)
+    for sign, word in _SIGNS.items():
+        stem = re.sub(sign, f"_{word}_", stem)
+    stem = re.sub(r"[\W_]+", "_", stem).strip("_")
+    return stem if stem and not stem.isdigit() else f"_{stem}"

@@ -149,7 +149,7 @@ def table(tmp_path):
     "text",
     [
         "wet,sky now,y\n1,grey,stay\n0,blue,go\n0,grey,go\n",
-        "wet;sky now;Y\nTRUE;Grey;Stay\nFALSE;blue;GO\nfalse;GREY ;go\n",
+        "wet;sky now;Y\nTRUE;Grey;Stay\nFALSE;blue;GO\nfalse;Grey ;GO\n",
         ",wet,sky now,y\n0,1.000e+00,grey,stay\n1,0.0,blue,go\n2,0.0,grey,go\n",
         "y\twet\tsky now\nstay\tYes\tgrey\ngo\tno\tblue\ngo\tNo\tgrey\n",
     ],
@@ -159,6 +159,20 @@ def test_tables_become_the_same_samples(table, text):
     assert samples.names == ("wet", "sky_now_blue", "sky_now_grey")
     assert samples.inputs.tolist() == [[1, 0, 1], [0, 1, 0], [0, 0, 1]]
     assert (samples.target.tolist(), samples.classes) == ([1, 0, 0], {"go": 0, "stay": 1})
+
+
+def test_values_that_differ_only_in_case_stay_apart(table):
+    samples = table("g,y\nAA,b\nAa,B\naa,b\n")
+    assert samples.names == ("g_AA_1", "g_Aa_2", "g_aa_3")
+    assert samples.inputs.tolist() == np.eye(3).tolist()
+    assert (samples.target.tolist(), samples.classes) == ([1, 0, 1], {"B_1": 0, "b_2": 1})
+    assert not errors_of("<e> ::= if(g_Aa_2, B_1, b_2)", samples).any()
+    with pytest.raises(CgplexError, match="'g_aa' is not in the"):
+        errors_of("<e> ::= g_aa", samples)
+
+
+def test_columns_that_differ_only_in_case_share_no_name(table):
+    assert table("A,a,y\n1,0,1\n0,1,0\n").names == ("A_1", "a_2")
 
 
 def test_awkward_labels_get_different_usable_names(table):
