@@ -12,7 +12,6 @@ from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
 
 MAX_CLASSES = 255
-_MOST_STRAY_PIXELS = 10
 
 
 def value_names(folder: Path | None, options: ReadOptions) -> dict[int, str]:
@@ -31,17 +30,10 @@ def value_names(folder: Path | None, options: ReadOptions) -> dict[int, str]:
     return names
 
 
-def real_values(stock: Inventory, legend: Legend) -> set[int]:
-    """The foreground values of a plane, without those of a few stray pixels."""
-    drawn = legend.roles(stock) > 0
-    is_stray = stock.counts <= min(_MOST_STRAY_PIXELS, stock.counts[drawn].sum() / 50)
-    return set(legend.values(stock)[drawn & ~is_stray].tolist())
-
-
 def find_classes(stocks: Sequence[Inventory], legend: Legend) -> tuple[Class, ...]:
     """Numbers keep their values. Colours and outlines' names are numbered from 1."""
     names = sorted({name for stock in stocks for name in stock.names or () if name})
-    values = sorted(set().union(*(real_values(s, legend) for s in stocks if s.names is None)))
+    values = sorted(set().union(*(legend.real_values(s) for s in stocks if s.names is None)))
     if len(names) + len(values) > MAX_CLASSES:
         raise CgplexError(
             f"The annotations hold {len(names) + len(values):,} different labels; at most "
@@ -62,7 +54,10 @@ def class_numbers(stock: Inventory, legend: Legend, classes: Sequence[Class]) ->
     """Each value's position in `classes`, from 1; IGNORE where it is none of them."""
     by_name = {entry.name: number for number, entry in enumerate(classes, 1)}
     if stock.names is not None:
-        return np.array([by_name.get(name, IGNORE) for name in stock.names])
+        # A class that was learnt from a mask without a legend is named by its value.
+        numbers = stock.names if stock.is_outlines else map(str, stock.values)
+        pairs = zip(stock.names, numbers, strict=True)
+        return np.array([by_name.get(name, by_name.get(number, IGNORE)) for name, number in pairs])
     by_value = {entry.value: number for number, entry in enumerate(classes, 1)}
     colours = {name: number for name, number in by_name.items() if name.startswith("#")}
     return np.array(

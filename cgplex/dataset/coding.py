@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from cgplex.dataset.classes import class_numbers, real_values
+from cgplex.dataset.classes import class_numbers
 from cgplex.dataset.legend import Legend
 from cgplex.dataset.marks import COLOUR, WHITE, Inventory, Marks, runs, spell_value
 from cgplex.dataset.model import IGNORE, Class, Task
@@ -27,7 +27,7 @@ class Coding:
         """The value that predictions give to background: the user's own, unless it is a colour."""
         value = self.legend.background[0]
         is_colour = value >= COLOUR or any(entry.name.startswith("#") for entry in self.classes)
-        return 0 if is_colour else value
+        return 0 if is_colour else max(value, 0)
 
     def labels(self, marks: Marks) -> np.ndarray:
         """A plane as `Sample.load` returns it."""
@@ -56,9 +56,9 @@ class Coding:
 
     def splits(self, stock: Inventory) -> bool:
         """Whether a plane is binary where objects are wanted."""
-        if self.task != "instance" or stock.names is not None:
+        if self.task != "instance" or stock.is_outlines:
             return False
-        values = self.legend.foreground(stock)
+        values = self.legend.real_values(stock)
         return len(values) == 1 and (self.is_binary or values <= {WHITE, 65535})
 
     def unknown(self, stock: Inventory) -> dict[str, int]:
@@ -71,14 +71,20 @@ class Coding:
         }
 
 
-def for_full_masks(coding: Coding, stocks: Sequence[Inventory], notes: list[str]) -> Coding:
-    """Match the classes of scribbles, 2 and up, to full masks that number them otherwise."""
+def for_full_masks(
+    coding: Coding, stocks: Sequence[Inventory], notes: list[str], from_strokes: bool
+) -> Coding:
+    """Match the classes of scribbles to full masks that number them otherwise.
+
+    Classes that count from 2 are taken for those of scribbles even without `from_strokes`.
+    """
     strokes = [entry.value for entry in coding.classes]
     masks = [stock for stock in stocks if stock.names is None]
-    values = sorted(set().union(*(real_values(stock, coding.legend) for stock in masks)))
-    if not strokes or strokes != list(range(2, len(strokes) + 2)):
+    values = sorted(set().union(*map(coding.legend.real_values, masks)))
+    background = set(range(1, len(strokes) + 2)) - set(strokes)
+    if not strokes or len(background) > 1 or not (from_strokes or background == {1}):
         return coding
-    if not values or (1 not in values and set(values) & set(strokes)):
+    if not values or (background.isdisjoint(values) and set(values) & set(strokes)):
         return coding
     if len(values) != len(strokes):
         raise CgplexError(

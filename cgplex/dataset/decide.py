@@ -9,10 +9,12 @@ import numpy as np
 
 from cgplex.dataset.classes import find_classes
 from cgplex.dataset.coding import Coding, for_full_masks
+from cgplex.dataset.inversion import refuse_inverted
 from cgplex.dataset.legend import Legend, check_names, make_legend
-from cgplex.dataset.marks import Inventory, parse_value
+from cgplex.dataset.marks import Inventory, parse_value, spell_value
 from cgplex.dataset.model import Class, Task
 from cgplex.dataset.options import ReadOptions
+from cgplex.dataset.strokes import look_like_strokes
 from cgplex.dataset.survey import Plane, Surveyed, planes_of
 from cgplex.dataset.task import choose_task
 from cgplex.errors import CgplexError
@@ -25,40 +27,105 @@ def steering(surveyed: Sequence[Surveyed], options: ReadOptions) -> Sequence[Sur
     return [item for item in surveyed if item.pair.split in splits] or surveyed
 
 
+def settle_scribbles(
+    surveyed: Sequence[Surveyed], options: ReadOptions, like: ReadOptions | None, notes: list[str]
+) -> ReadOptions:
+    """Turn on `scribbles` where the masks call for it.
+
+    `like` says how a model's own strokes were read, if these masks may be more of them.
+    """
+    if options.scribbles or options.dark_objects or options.task == "instance":
+        return options
+    deciding = steering(surveyed, replace(options, scribbles=True, background=None))
+    background = options.background or (like.background if like else None)
+    if any(plane.stock.is_strokes for plane in planes_of(deciding)):
+        notes.append("Labkit's background is painted, so unpainted pixels are left out.")
+        return replace(options, scribbles=True, background=background)
+    if options.background == "0" or not (like or options.task == "auto"):
+        return options
+    if not look_like_strokes(deciding, options):
+        if like:
+            notes.append("The masks are read as full masks. If they are strokes, pass --scribbles.")
+        return options
+    if like:
+        notes.append("The masks are read as strokes. If they are full masks, pass --background 0.")
+        return replace(options, scribbles=True, background=background)
+    raise CgplexError(
+        f"{some((item.pair.annotation_name for item in deciding), 3)}: the masks look like brush "
+        "strokes. If they are, pass --scribbles, and --background VALUE unless 1 marks the "
+        "background. If they are full masks, pass --task multiclass, instance or semantic."
+    )
+
+
 def decide(
     surveyed: Sequence[Surveyed],
     options: ReadOptions,
     names: dict[int, str],
     classes: Sequence[Class] | None,
     notes: list[str],
+    from_strokes: bool = False,
 ) -> dict[str, Coding]:
-    """The coding of each split. What was decided is added to `notes`."""
-    deciding = planes_of(steering(surveyed, options))
+    """The coding of each split. What was decided is added to `notes`.
+
+    `from_strokes` says that `classes` were learnt from scribbles.
+    """
+    steerers = steering(surveyed, options)
+    if options.scribbles:
+        _require_every_legend(steerers)
+    deciding = planes_of(steerers)
     stocks = [plane.stock for plane in deciding]
     shades = [parse_value(c.name) if c.name.startswith("#") else c.value for c in classes or ()]
-    legend = make_legend(stocks, options, names, notes, list(filter(None, shades)))
+    legend = make_legend(stocks, options, names, notes, [s for s in shades if s is not None])
     if not classes:
         drawn = set().union(*(item.classes for item in surveyed))
         check_names(options, legend, (plane.stock for plane in planes_of(surveyed)), drawn)
     task = "multiclass" if classes else _task(deciding, legend, options, notes)
-    coding = Coding(task, legend, is_binary=all(len(legend.foreground(s)) <= 1 for s in stocks))
+    coding = Coding(task, legend, is_binary=all(len(legend.real_values(s)) <= 1 for s in stocks))
     if classes:
-        coding = for_full_masks(replace(coding, classes=tuple(classes)), stocks, notes)
+        coding = replace(coding, classes=tuple(classes))
+        coding = for_full_masks(coding, stocks, notes, from_strokes and not options.scribbles)
         _require_known_classes(coding, stocks, classes)
     elif task == "multiclass":
         coding = replace(coding, classes=find_classes(stocks, legend))
+    elif task == "semantic":
+        _require_background(legend, stocks)
     codings = {"train": coding}
     for split in ("val", "test"):
         held = planes_of(item for item in surveyed if item.pair.split == split)
         codings[split] = coding
-        if not (options.scribbles and held):
-            continue
-        if _are_scribbles(held, deciding):
+        if options.scribbles and held and _are_scribbles(held, deciding, legend):
             notes.append(f"The {split} masks are read as scribbles too.")
-        else:
+        elif options.scribbles and held:
             notes.append(f"The {split} masks are read as full masks, in which 0 is background.")
             codings[split] = _without_scribbles(coding, held, options, notes)
+        if task == "multiclass":
+            _require_known_classes(codings[split], [p.stock for p in held], coding.classes)
+    if not options.scribbles and options.background is None:
+        refuse_inverted(surveyed, steerers, codings)
     return codings
+
+
+def _require_every_legend(surveyed: Sequence[Surveyed]) -> None:
+    named = [any(plane.stock.roles is not None for plane in item.planes) for item in surveyed]
+    if any(named) and not all(named):
+        bare = (i.pair.annotation_name for i, has in zip(surveyed, named, strict=True) if not has)
+        raise CgplexError(
+            f"{some(bare, 3)}: has no .labels file to say what its values mean, as the other "
+            "strokes have. Save it again from Labkit, or remove it."
+        )
+
+
+def _require_background(legend: Legend, stocks: Sequence[Inventory]) -> None:
+    """Masks of several values, of which none is background, have been misunderstood."""
+    if any(stock.names is not None or (legend.roles(stock) == 0).any() for stock in stocks):
+        return
+    values = {value for stock in stocks for value in legend.values(stock).tolist()}
+    if len(values) > 1 and any(map(legend.foreground, stocks)):
+        raise CgplexError(
+            f"No pixel is background: the masks hold {some(map(spell_value, sorted(values)))}, "
+            f"and the background is taken to be {spell_value(legend.background[0])}. "
+            "Name it with --background VALUE, or mark some."
+        )
 
 
 def _task(
@@ -91,18 +158,24 @@ def _without_scribbles(
     coding: Coding, held: Sequence[Plane], options: ReadOptions, notes: list[str]
 ) -> Coding:
     stocks = [plane.stock for plane in held]
-    full = make_legend(stocks, replace(options, scribbles=False), coding.legend.names, notes)
-    return for_full_masks(replace(coding, legend=full), stocks, notes)
+    plain = replace(options, scribbles=False, background=None)
+    full = make_legend(stocks, plain, coding.legend.names, notes)
+    return for_full_masks(replace(coding, legend=full), stocks, notes, from_strokes=True)
 
 
-def _are_scribbles(held: Sequence[Plane], training: Sequence[Plane]) -> bool:
+def _are_scribbles(held: Sequence[Plane], training: Sequence[Plane], legend: Legend) -> bool:
     """Whether masks have the strokes' values, and are as thin as those or have no 0 at all."""
-    values, known = ({v for p in ps for v in p.stock.values.tolist()} for ps in (held, training))
-    if any(plane.stock.names for plane in held) or 1 not in values or not values <= known | {0}:
+    if any(plane.stock.names for plane in (*held, *training)):
+        return any(plane.stock.is_strokes for plane in held)
+    values, known = (
+        {v for plane in planes for v in legend.values(plane.stock).tolist()}
+        for planes in (held, training)
+    )
+    if legend.background[0] not in values or not values <= known | {0}:
         return False
     if 0 not in values:
         return True
-    return max(values) > 1 and _thickness(held) <= 1.5 * _thickness(training) + 1
+    return len(values) > 2 and _thickness(held) <= 1.5 * _thickness(training) + 1
 
 
 def _thickness(planes: Sequence[Plane]) -> float:

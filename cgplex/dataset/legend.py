@@ -15,6 +15,8 @@ from cgplex.messages import some
 BINARY_VALUES = frozenset((1, WHITE, 65535))
 _SAME_SHADE = 32
 _MOST_SHADES = 256
+_MOST_STRAY_PIXELS = 10
+_VOC_VOID = COLOUR | 0xE0E0C0
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Legend:
     names: dict[int, str] = field(default_factory=dict)
     shades: tuple[int, ...] = ()
     """The values that approximate ones are taken for."""
+    meant: frozenset[int] = frozenset()
+    """Values that are labels however few pixels they have."""
 
     def values(self, stock: Inventory) -> np.ndarray:
         if stock.approximate:
@@ -41,16 +45,26 @@ class Legend:
     def roles(self, stock: Inventory) -> np.ndarray:
         """IGNORE, 0 or 1 for each value."""
         values = self.values(stock)
+        if stock.roles is not None and stock.unpainted is not None:
+            return np.where(stock.unpainted & (0 in self.ignored), IGNORE, stock.roles)
         if stock.names is not None:  # Outlines were chosen by name before they were painted.
             return np.sign(values).astype(np.int32)
-        drawn = ~_among(values, self.background)
+        is_background = _among(values, self.background)
+        drawn = ~is_background
         if self.kept is not None:
             drawn &= _among(values, self.kept)
-        ignored = (values < 0) | _among(values, self.ignored)
+        ignored = (values < 0) & ~is_background | _among(values, self.ignored)
         return np.where(ignored, IGNORE, drawn).astype(np.int32)
 
     def foreground(self, stock: Inventory) -> set[int]:
         return set(self.values(stock)[self.roles(stock) > 0].tolist())
+
+    def real_values(self, stock: Inventory) -> set[int]:
+        """The foreground values of a plane, without those of a few stray pixels."""
+        values, drawn = self.values(stock), self.roles(stock) > 0
+        is_stray = stock.counts <= min(_MOST_STRAY_PIXELS, stock.counts[drawn].sum() / 50)
+        strays = set(values[drawn & is_stray].tolist())
+        return set(values[drawn & ~is_stray].tolist()) | strays & self.meant
 
 
 def _among(values: np.ndarray, few: tuple[int, ...]) -> np.ndarray:
@@ -70,12 +84,13 @@ def make_legend(
     `shades` are values that are known to be meant, such as a trained model's classes.
     """
     masks = [stock for stock in stocks if stock.names is None]
-    if options.scribbles and len(masks) < len(stocks):
+    if options.scribbles and any(stock.is_outlines for stock in stocks):
         raise CgplexError("--scribbles reads mask images, but these annotations are outlines.")
     palettes = [stock for stock in masks if stock.colours is not None]
     given = (*options.label, *options.ignore, options.background or "")
     by_colour = options.dark_objects or any(text.startswith("#") for text in given)
-    if not by_colour and _palettes_only_list_colours(palettes):
+    is_by_index = _names_an_index(palettes, _values(given, names))
+    if not (by_colour or is_by_index) and _palettes_only_list_colours(palettes):
         by_colour = True
         notes.append("Palette masks are read by their colours, with black as background.")
     legend = Legend(
@@ -84,23 +99,34 @@ def make_legend(
         kept=_values(options.label, names) if options.label else None,
         names=names,
         shades=_shades(masks, [*shades, *_values(given, names)]),
+        meant=frozenset((*shades, *names, *_values(options.label, names))),
     )
-    if not (by_colour or options.ignore) and _has_void(palettes):
-        legend = replace(legend, ignored=(WHITE,))
-        notes.append("Palette index 255 is ignored, as in PASCAL VOC; --ignore none keeps it.")
+    settled = {*legend.meant, *_values(given, names)}
+    if "none" in options.ignore:
+        settled |= {WHITE, 65535}
+    if not (by_colour or WHITE in settled):
+        legend = _with_index_255(legend, palettes, options, notes)
+    if masks and legend.background == (0,):
+        legend = replace(legend, background=_background(legend, masks, options, shades, notes))
     if options.scribbles:
-        return replace(legend, background=(1,), ignored=(0, *legend.ignored))
-    return replace(legend, background=_background(legend, masks, options, notes))
+        legend = replace(legend, ignored=(0, *legend.ignored))
+    legend = replace(legend, meant=legend.meant | _recurring(legend, masks))
+    if not options.dark_objects:
+        _refuse_lone_maximum(legend, masks, settled)
+    return legend
 
 
 def check_names(
     options: ReadOptions, legend: Legend, stocks: Iterable[Inventory], drawn: set[str]
 ) -> None:
-    """Refuse a --label or --ignore that is surely a slip. `drawn` has the outlines' classes."""
-    values = {v for stock in stocks if stock.names is None for v in legend.values(stock).tolist()}
+    """Refuse a class in an option that is surely a slip. `drawn` has the annotations' names."""
+    values = {v for s in stocks if not s.is_outlines for v in legend.values(s).tolist()}
     known = sorted(drawn) + [legend.names.get(v) or spell_value(v) for v in sorted(values)]
     folded = {name.casefold() for name in (*drawn, *legend.names.values())}
-    for flag, given in (("--label", options.label), ("--ignore", options.ignore)):
+    is_name = options.background is not None and parse_value(options.background) is None
+    background = (options.background or "",) if is_name else ()
+    flags = ("--label", options.label), ("--ignore", options.ignore), ("--background", background)
+    for flag, given in flags:
         for text in given:
             value = parse_value(text)
             # An ignore value that happens not to occur does no harm.
@@ -157,14 +183,82 @@ def _palettes_only_list_colours(palettes: Sequence[Inventory]) -> bool:
     return is_shuffled and 0 in colours
 
 
-def _has_void(palettes: Sequence[Inventory]) -> bool:
-    if any(WHITE - 1 in stock.values for stock in palettes):  # The 255th of many objects.
-        return False
-    return any(WHITE in stock.values and (stock.values > 0).sum() > 1 for stock in palettes)
+def _names_an_index(palettes: Sequence[Inventory], given: Sequence[int]) -> bool:
+    """Whether the user gave a number that is one of the indices, and none of the grey levels."""
+    indices = {index for stock in palettes for index in stock.values.tolist()}
+    colours = {c for stock in palettes if stock.colours is not None for c in stock.colours.tolist()}
+    return not (indices - colours).isdisjoint(given)
+
+
+def _with_index_255(
+    legend: Legend, palettes: Sequence[Inventory], options: ReadOptions, notes: list[str]
+) -> Legend:
+    """Index 255 is a background in QuPath's exports, void in PASCAL VOC's, or just a label."""
+    areas, looks = _areas(legend, palettes), dict[int, int]()
+    if WHITE not in areas or WHITE - 1 in areas:  # The 255th of many objects.
+        return legend
+    for stock in palettes:
+        if stock.colours is not None and stock.colours is not stock.values:  # Not a mere ramp.
+            looks |= dict(zip(stock.values.tolist(), stock.colours.tolist(), strict=True))
+    look, is_commonest = looks.get(WHITE), areas.most_common(1)[0][0] == WHITE
+    if options.background is not None or options.scribbles or look == _VOC_VOID:
+        is_background = False
+    elif 0 not in areas:
+        is_background = look in (0, WHITE) or (is_commonest and len(areas) > 1)
+    else:
+        is_background = look == WHITE and looks.get(0, 0) >= COLOUR
+        if is_background and not is_commonest:
+            raise CgplexError(
+                "In the palette masks, index 0 is coloured and index 255 is white, so either may "
+                "be the background. Pass --background 255 or --background 0."
+            )
+    if is_background:
+        notes.append("Palette index 255 is the background, as in QuPath; see --background.")
+        return replace(legend, background=(WHITE,))
+    if any(WHITE in stock.values and (stock.values > 0).sum() > 1 for stock in palettes):
+        notes.append("Palette index 255 is ignored, as in PASCAL VOC; --ignore none keeps it.")
+        return replace(legend, ignored=(*legend.ignored, WHITE))
+    return legend
+
+
+def _areas(legend: Legend, masks: Sequence[Inventory]) -> Counter[int]:
+    areas = Counter[int]()
+    for stock in masks:
+        areas.update(dict(zip(legend.values(stock).tolist(), stock.counts.tolist(), strict=True)))
+    return areas
+
+
+def _recurring(legend: Legend, masks: Sequence[Inventory]) -> set[int]:
+    """The values that most masks hold. Tiny ones among them are spots, not slips."""
+    uses = Counter(value for stock in masks for value in legend.foreground(stock))
+    common = {value for value, count in uses.items() if count >= max(3, len(masks) / 2)}
+    if WHITE not in uses:
+        return common
+    # What is nearly black or white is left over from compressing a binary mask.
+    return {value for value in common if _SAME_SHADE < value < WHITE - _SAME_SHADE or value > WHITE}
+
+
+def _refuse_lone_maximum(legend: Legend, masks: Sequence[Inventory], settled: set[int]) -> None:
+    """Beside small labels, a type's highest value is seldom one of them."""
+    for top in sorted({WHITE, 65535} - settled):
+        if not any(top in stock.values for stock in masks):
+            continue
+        found = [legend.real_values(stock) for stock in masks]
+        is_mixed = any(top in values and len(values) > 1 for values in found)
+        if is_mixed and max(others := set().union(*found) - {top}) <= top // 8:
+            raise CgplexError(
+                f"The masks hold {top} beside {some(sorted(others), 5)}. If {top} marks pixels to "
+                f"leave out, pass --ignore {top}; if it is the background, --background {top}; "
+                "if it is a label, --ignore none."
+            )
 
 
 def _background(
-    legend: Legend, masks: Sequence[Inventory], options: ReadOptions, notes: list[str]
+    legend: Legend,
+    masks: Sequence[Inventory],
+    options: ReadOptions,
+    classes: Sequence[int],
+    notes: list[str],
 ) -> tuple[int, ...]:
     if options.background is not None:
         if not (given := _values([options.background], legend.names)):
@@ -172,28 +266,35 @@ def _background(
                 f"--background takes a number or #rrggbb, not {options.background!r}."
             )
         return given
-    present = {value for stock in masks for value in legend.values(stock).tolist() if value >= 0}
+    if options.scribbles:
+        return (1,)
     if options.dark_objects:
         is_binary = all((stock.values > 0).sum() <= 1 for stock in masks)
         return (WHITE, 65535, 1) if is_binary else (WHITE, 65535)
-    present -= set(legend.ignored) - {0}
-    if 0 in present or len(present) < 2 or legend.kept is not None:
+    if legend.kept is not None or any(0 in legend.values(stock) for stock in masks):
         return (0,)
-    is_colour = max(present) >= COLOUR
-    if is_colour and WHITE in present:
+    areas = Counter(
+        {v: area for v, area in _areas(legend, masks).items() if v >= 0 and v not in legend.ignored}
+    )
+    if len(areas) < 2:
+        return (0,)
+    lowest, largest, is_colour = min(areas), areas.most_common(1)[0][0], max(areas) >= COLOUR
+    share = areas[largest] / areas.total()
+    if is_colour and WHITE in areas and WHITE not in classes:
         notes.append("No mask has any black, so white is the background.")
         return (WHITE,)
     if options.task == "multiclass" and not is_colour:
-        notes.append(f"No mask holds 0, so {min(present)} is the background; see --background.")
-        return (min(present),)
-    if not is_colour and (options.task == "instance" or len(present) > 32):
+        if lowest < min(classes) if classes else (lowest == largest and share > 0.5):
+            notes.append(f"No mask holds 0, so {lowest} is the background; see --background.")
+            return (lowest,)
+        notes.append("No mask holds 0, so every value is a class; see --background.")
+        return (0,)
+    dwarfs_the_rest = share > (0.75 if len(areas) == 2 else 0.5)
+    if not (is_colour or dwarfs_the_rest) and (options.task == "instance" or len(areas) > 32):
         return (0,)  # Objects that fill the image.
-    totals = {v: sum(int(s.counts[legend.values(s) == v].sum()) for s in masks) for v in present}
-    largest = max(totals, key=totals.__getitem__)
-    fills_most = 2 * totals[largest] > sum(totals.values())
-    example = f"'{spell_value(largest)}'" if fills_most else "VALUE"
+    example = f"'{spell_value(largest)}'" if share > 0.5 else "VALUE"
     raise CgplexError(
-        f"No mask holds 0 or black, only {some(map(spell_value, sorted(present)))}. If one is the "
+        f"No mask holds 0 or black, only {some(map(spell_value, sorted(areas)))}. If one is the "
         f"background, name it: --background {example}. If objects or classes fill the images, "
         "pass --background 0."
     )

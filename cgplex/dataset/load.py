@@ -4,15 +4,15 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cgplex.dataset.arrays import pair_arrays
 from cgplex.dataset.classes import value_names
-from cgplex.dataset.decide import decide, steering
-from cgplex.dataset.model import Class, Dataset
+from cgplex.dataset.decide import decide, settle_scribbles, steering
+from cgplex.dataset.model import Class, Dataset, Task
 from cgplex.dataset.notes import file_notes, hints, leaks
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairing import pair_folder
@@ -23,6 +23,7 @@ from cgplex.dataset.survey import Surveyed, axes_from_mask, planes_of, survey
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.messages import counted, printable, some
+from cgplex.options import refuse_unknown, take
 from cgplex.workers import Workers, one_opencv_thread
 
 _SPLITS = ("train", "val", "test")
@@ -40,8 +41,7 @@ def load_dataset(
     `folder` may be None if `options` names the images and masks. With the `classes` of a
     trained multiclass model, labels are numbered by those. No pixels are kept in memory.
     """
-    root = None if folder is None else Path(folder)
-    return _load(pair_folder(root, options), options, value_names(root, options), classes, jobs)
+    return _read(folder, None, options, classes, jobs)
 
 
 def from_arrays(
@@ -69,16 +69,56 @@ def read_dataset(
     jobs: int | None = None,
 ) -> Dataset:
     """Whatever the API was given: a folder, two folders, or images and their masks."""
+    return _read(data, masks, options, classes, jobs)
+
+
+def read_as_trained(
+    data: Any,
+    masks: Any,
+    trained: ReadOptions,
+    task: Task,
+    options: dict[str, Any],
+    *,
+    classes: Sequence[Class] | None = None,
+    jobs: int | None = None,
+) -> Dataset:
+    """Read masks as a model's own were read, except where the keywords in `options` differ.
+
+    A model that learnt from strokes may be given strokes or full masks.
+    """
+    inherited = asdict(trained) | {"task": task}
+    if trained.scribbles and not options.get("scribbles"):
+        inherited |= {"scribbles": False, "background": None}
+    elif options.get("scribbles") and not trained.scribbles:
+        inherited |= {"dark_objects": False, "background": None}
+    keywords = inherited | options
+    reading = take(ReadOptions, keywords)
+    refuse_unknown(keywords, ReadOptions)
+    like = trained if trained.scribbles and "scribbles" not in options else None
+    return _read(data, masks, reading, classes, jobs, like)
+
+
+def _read(
+    data: Any,
+    masks: Any,
+    options: ReadOptions,
+    classes: Sequence[Class] | None,
+    jobs: int | None,
+    like: ReadOptions | None = None,
+) -> Dataset:
     if masks is None and not isinstance(data, str | os.PathLike | None):
         raise CgplexError("Give a folder, or both the images and their masks.")
-    if masks is None:
-        return load_dataset(data, options, classes=classes, jobs=jobs)
-    if isinstance(data, str | os.PathLike) and Path(data).is_dir():
+    if masks is not None and isinstance(data, str | os.PathLike) and Path(data).is_dir():
         if not isinstance(masks, str | os.PathLike):
             raise CgplexError(f"{data}: is a folder, so give the masks as a folder too.")
-        outright = replace(options, images=os.fspath(data), masks=os.fspath(masks))
-        return load_dataset(None, outright, classes=classes, jobs=jobs)
-    return from_arrays(data, masks, options, classes=classes)
+        options = replace(options, images=os.fspath(data), masks=os.fspath(masks))
+        data = masks = None
+    if masks is not None:
+        pairing, root, jobs = pair_arrays(data, masks), None, 1
+    else:
+        root = None if data is None else Path(data)
+        pairing = pair_folder(root, options)
+    return _load(pairing, options, value_names(root, options), classes, jobs, like)
 
 
 def require_foreground(dataset: Dataset) -> None:
@@ -87,10 +127,17 @@ def require_foreground(dataset: Dataset) -> None:
     if not samples:
         raise CgplexError("There are no training images, only held-out ones. Add a train folder.")
     if not any(sample.foreground_pixels for sample in samples):
-        wanted = "strokes of value 2 or more" if dataset.options.scribbles else "any foreground"
+        wanted = "strokes other than background" if dataset.options.scribbles else "any foreground"
         raise CgplexError(
             f"No training annotation has {wanted}: {some((s.annotation for s in samples), 3)}. "
             "Mark the objects in at least one, and check any --label and --ignore."
+        )
+    has_one_label = dataset.task != "instance" and len(dataset.classes) < 2
+    if has_one_label and not any(sample.has_background for sample in samples):
+        raise CgplexError(
+            f"No training annotation has any background: "
+            f"{some((s.annotation for s in samples), 3)}. "
+            "Mark some, or name its value or label with --background."
         )
 
 
@@ -100,6 +147,7 @@ def _load(
     names: dict[int, str],
     classes: Sequence[Class] | None,
     jobs: int | None,
+    like: ReadOptions | None = None,
 ) -> Dataset:
     pairs = sorted(pairing.pairs, key=lambda pair: (_SPLITS.index(pair.split), pair.name))
     notes, problems = list(pairing.notes), list(pairing.problems)
@@ -110,15 +158,21 @@ def _load(
         )
     with one_opencv_thread(), closing(Shelf()) as shelf, Workers(jobs, threads=True) as workers:
         surveyed = []
-        for result in workers.map(partial(survey, options, shelf), pairs):
+        # Labkit's masks show that they are strokes only once their background is known.
+        looking = (
+            replace(options, background=like.background) if like and _is_open(options) else options
+        )
+        for result in workers.map(partial(survey, looking, shelf), pairs):
             if isinstance(result, Surveyed):
                 surveyed.append(result)
             else:
                 problems += result
+        if not problems:
+            options = settle_scribbles(surveyed, options, like, notes)
         deciding = steering(surveyed, options)
         channels, mixes_grey = _channels(surveyed, deciding, problems)
         _refuse(problems)
-        codings = decide(surveyed, options, names, classes, notes)
+        codings = decide(surveyed, options, names, classes, notes, from_strokes=bool(like))
         made = workers.map(partial(make_samples, options, channels, codings), surveyed)
         samples = [sample for planes in made for sample in planes]
     coding = codings["train"]
@@ -134,6 +188,10 @@ def _load(
         notes=tuple(map(printable, (*notes, *leaks(samples)))),
         options=replace(options, task=coding.task),
     )
+
+
+def _is_open(options: ReadOptions) -> bool:
+    return options.background is None and not options.dark_objects
 
 
 def _refuse(problems: Sequence[str]) -> None:

@@ -24,9 +24,19 @@ class Inventory:
     approximate: bool = False
     """The values were recovered from a JPEG, and may be a little off."""
     names: tuple[str, ...] | None = None
-    """The class of each value, where the values number separate objects."""
+    """The class of each value, where the values number outlines or Labkit's labels."""
     by_class: bool = False
     """Whether the annotation is meant to tell classes apart, more than objects."""
+    roles: np.ndarray | None = None
+    """IGNORE, 0 or 1 for each value, where a Labkit legend says so."""
+    unpainted: np.ndarray | None = None
+    """Which values that legend gives no label."""
+    is_strokes: bool = False
+    """Background was painted, so what is unpainted is unknown."""
+
+    @property
+    def is_outlines(self) -> bool:
+        return self.names is not None and self.roles is None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from cgplex.channels import is_grey
@@ -80,11 +81,7 @@ def _from_pixels(source: Source, pixels: np.ndarray, remarks: Counter[str]) -> M
         return marks
     hard = harden(_as_bytes(pixels), source.lossy)
     if hard is None or (values[-1] > 0 and not hard.any()):
-        raise CgplexError(
-            f"{source.name}: has {len(values):,} values that blend into each other, like a "
-            "photograph, a resized label image or a JPEG of similar colours, so its labels cannot "
-            "be told apart. Export the mask again as PNG, without smoothing."
-        )
+        raise _blended(source, len(values))
     remarks[_SOFT] += 1
     marks = _marks(hard)
     return replace(marks, inventory=replace(marks.inventory, approximate=source.lossy))
@@ -120,8 +117,33 @@ def _from_floats(source: Source, pixels: np.ndarray, remarks: Counter[str]) -> n
             f"{source.name}: holds fractions up to {pixels.max():g}, but labels are whole "
             "numbers. If it was resized, resize it again without smoothing."
         )
-    levels = np.where(known, _as_bytes(pixels.clip(0, 1)).astype(np.int16), IGNORE)
-    if not has_soft_edges(marks_of(levels[..., 0])):
-        return levels
+    fractions = pixels.clip(0, 1).astype(np.float64)
+    values, ranks = np.unique(fractions, return_inverse=True)
+    ranks = ranks.reshape(pixels.shape)
+    # Labels that were divided by their type's maximum, as CellProfiler does, come back exactly.
+    words, levels = np.rint(values * 65535), np.rint(values * WHITE)
+    if np.abs(values * 65535 - words).max() < 0.01 and (words % 257).any() and values[-1] < 1:
+        return np.where(known, words.astype(np.int32)[ranks], IGNORE)
+    keeps_apart = len(np.union1d(levels, 0)) == len(np.union1d(words, 0))
+    labels = np.where(known, (levels if keeps_apart else words).astype(np.int32)[ranks], IGNORE)
+    if not any(has_soft_edges(marks_of(each[..., 0])) for each in (labels, ranks)):
+        return labels
+    if _has_dim_plateaus(fractions[..., 0]):
+        raise _blended(source, len(values))
     remarks[_SOFT] += 1
     return np.where(known, pixels >= 0.5, IGNORE)
+
+
+def _has_dim_plateaus(fractions: np.ndarray) -> bool:
+    """Whether cutting at half would lose even areas, which are labels and not soft edges."""
+    steps = cv2.morphologyEx(fractions, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    plateaus = fractions[(steps == 0) & (fractions > fractions.min() + 0.1 * np.ptp(fractions))]
+    return bool(np.count_nonzero(plateaus < 0.5) > 0.1 * plateaus.size)
+
+
+def _blended(source: Source, count: int) -> CgplexError:
+    return CgplexError(
+        f"{source.name}: has {count:,} values that blend into each other, like a "
+        "photograph, a resized label image or a JPEG of similar colours, so its labels cannot "
+        "be told apart. Export the mask again as PNG, without smoothing."
+    )

@@ -52,6 +52,7 @@ class Sample:
     annotation: str = field(default="", compare=False)
     classes: tuple[int, ...] = field(default=(), compare=False)
     """In a multiclass task, the labels that it holds."""
+    has_background: bool = field(default=True, compare=False)
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     """What the user should know about how the data were read, a sentence each."""
     options: ReadOptions = field(default_factory=ReadOptions)
-    """The options as given, with the task and any axes that were worked out filled in."""
+    """The options as given, with what was worked out filled in: task, axes and scribbles."""
 
     def split(self, name: Split) -> tuple[Sample, ...]:
         return tuple(sample for sample in self.samples if sample.split == name)

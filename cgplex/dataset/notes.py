@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from cgplex.dataset.coding import Coding
-from cgplex.dataset.marks import WHITE
+from cgplex.dataset.marks import WHITE, Inventory
 from cgplex.dataset.model import Sample
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.survey import Surveyed, planes_of
@@ -19,7 +19,7 @@ def file_notes(surveyed: Sequence[Surveyed], codings: dict[str, Coding]) -> Iter
         for plane in item.planes:
             if coding.splits(plane.stock):
                 remarks["Binary masks were split into their connected objects"] += 1
-            if plane.stock.names is None and plane.stock.values[0] < 0:
+            if plane.stock.names is None and _ignores_negatives(plane.stock, coding):
                 remarks["Negative and NaN mask values are left out of every score"] += 1
             for name, count in coding.unknown(plane.stock).items():
                 remarks[f"'{name}' is not a class, so its pixels ({{}}) are ignored"] += count
@@ -30,24 +30,25 @@ def file_notes(surveyed: Sequence[Surveyed], codings: dict[str, Coding]) -> Iter
         yield f"{remark.replace('{}', f'{total:,}')}: {some(files[remark], 3)}."
 
 
+def _ignores_negatives(stock: Inventory, coding: Coding) -> bool:
+    return bool(stock.values[0] < 0 and coding.legend.roles(stock)[stock.values < 0].any())
+
+
 def hints(
     deciding: Sequence[Surveyed], samples: Sequence[Sample], coding: Coding, options: ReadOptions
 ) -> Iterator[str]:
     """Options that the masks look as if they need."""
     stocks = [plane.stock for plane in planes_of(deciding)]
-    if options.scribbles or any(stock.names for stock in stocks):
+    if options.scribbles or options.background or any(stock.names for stock in stocks):
         return
     values = set().union(*map(coding.legend.foreground, stocks))
     share = sum(s.foreground_pixels for s in samples) / sum(s.height * s.width for s in samples)
-    if share > 0.5 and (coding.is_binary or WHITE in values) and not options.dark_objects:
+    is_white = coding.is_binary or WHITE in values
+    if share > 0.5 and is_white and coding.legend.background == (0,):
         yield (
-            f"{share:.0%} of the pixels are foreground, so the masks may be inverted. "
-            "If the objects are dark on white, pass --dark-objects."
+            f"{share:.0%} of the pixels are foreground, which is what the masks show in white. "
+            "To find the dark parts instead, pass --dark-objects."
         )
-    if WHITE in values and 0 < max(values - {WHITE}, default=0) < 32 and not coding.is_binary:
-        yield "255 is read as a label. If it marks pixels to leave out, pass --ignore 255."
-    if share < 0.05 and options.task == "auto" and coding.task == "multiclass" and {1, 2} <= values:
-        yield "If the masks are brush strokes in which 1 is background, pass --scribbles."
 
 
 def leaks(samples: Sequence[Sample]) -> Iterator[str]:

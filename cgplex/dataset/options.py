@@ -44,12 +44,15 @@ class ReadOptions:
     ignore: tuple[str, ...] = option(
         (),
         "Leave this class name, mask value or #rrggbb colour out of every score. "
-        "'none' keeps a palette's index 255 as a label.",
+        "'none' keeps 255 as a label.",
         many=True,
         metavar="NAME",
     )
     background: str | None = option(
-        None, "The mask value or #rrggbb colour of the background, if not 0.", metavar="VALUE"
+        None,
+        "The mask value, #rrggbb colour or Labkit label of the background, if not 0 "
+        "(1 in strokes). Masks are then never refused as inverted.",
+        metavar="VALUE",
     )
     class_name: tuple[str, ...] = option(
         (), "Name a mask value, as in 255=nucleus.", many=True, metavar="VALUE=NAME"
@@ -76,10 +79,15 @@ class ReadOptions:
         for entry in self.class_name:
             if not re.fullmatch(r"\d+=.+", entry):
                 raise CgplexError(f"--class-name takes VALUE=NAME, as in 255=cell, not {entry!r}.")
-        if self.dark_objects + self.scribbles + (self.background is not None) > 1:
+        if self.dark_objects and (self.scribbles or self.background is not None):
             raise CgplexError(
-                "--dark-objects, --scribbles and --background each say what the background is. "
-                "Give only one."
+                "--dark-objects says that white is the background. "
+                "Give it without --scribbles and --background."
+            )
+        if self.scribbles and self.background == "0":
+            raise CgplexError(
+                "With --scribbles, 0 is unlabelled. Give --background the value of the "
+                "background strokes, or leave out --scribbles."
             )
         if self.scribbles and self.task == "instance":
             raise CgplexError(

@@ -2,6 +2,7 @@
 
 import hashlib
 import zlib
+from collections import Counter
 from dataclasses import dataclass
 
 import cv2
@@ -9,13 +10,12 @@ import numpy as np
 
 from cgplex.dataset.annotations import open_annotation
 from cgplex.dataset.coding import Coding
-from cgplex.dataset.decoding import decoding
-from cgplex.dataset.images import image_axes, open_image, read_plane
+from cgplex.dataset.labkit import read_labkit_legend
 from cgplex.dataset.model import Sample, Task
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairs import Pair
 from cgplex.dataset.source import Header, Source
-from cgplex.dataset.survey import Plane, Surveyed
+from cgplex.dataset.survey import Plane, Surveyed, read_pixels
 
 
 @dataclass(frozen=True)
@@ -33,24 +33,20 @@ class _Loader:
     """Kept for the planes of a stack, whose annotation would have to be searched each time."""
 
     def __call__(self) -> tuple[np.ndarray, np.ndarray]:
-        pixels = self._pixels()
+        pixels = read_pixels(self.pair, self.index, self.source, self.options)
         if pixels.shape[2] != self.channels:  # Grey, stored once or three times.
             pixels = np.repeat(pixels[..., :1], self.channels, axis=2)
         return pixels, self._labels()
-
-    def _pixels(self) -> np.ndarray:
-        if self.source:
-            with decoding(self.source.name, "an image"):
-                return read_plane(self.source, self.index, self.options)
-        with open_image(self.pair.image, image_axes(self.options)) as source:
-            return read_plane(source, self.index, self.options)
 
     def _labels(self) -> np.ndarray:
         if self.packed_labels:
             labels = np.frombuffer(bytearray(zlib.decompress(self.packed_labels)), np.int32)
             return labels.reshape(self.header.height, self.header.width)
         with open_annotation(self.pair, self.header, self.options) as annotation:
-            return self.coding.labels(annotation.marks(self.index))
+            marks = annotation.marks(self.index)
+        if legend := read_labkit_legend(self.pair.annotation):
+            marks = legend.apply(marks, self.options, Counter())
+        return self.coding.labels(marks)
 
 
 def make_samples(
@@ -82,6 +78,7 @@ def make_samples(
             plane=where,
             annotation=pair.annotation_name,
             classes=_classes(labels) if coding.task == "multiclass" else (),
+            has_background=bool((labels == 0).any()),
         )
 
     return list(map(sample, surveyed.planes))

@@ -10,12 +10,15 @@ import numpy as np
 
 from cgplex.channels import is_grey
 from cgplex.dataset.annotations import is_mask_file, open_annotation
+from cgplex.dataset.decoding import decoding
 from cgplex.dataset.images import image_axes, open_image, read_plane
+from cgplex.dataset.labkit import read_labkit_legend
 from cgplex.dataset.marks import Inventory, Marks
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairs import Pair
 from cgplex.dataset.shelf import Shelf
 from cgplex.dataset.source import Header, Source
+from cgplex.dataset.under import Under, look_under
 from cgplex.errors import CgplexError
 
 _MOST_UNNAMED_CHANNELS = 8
@@ -33,6 +36,7 @@ class Plane:
     marks: Callable[[], Marks]
     source: Source | None
     """For a plane of a stack, the short way to it."""
+    under: Under | None
 
 
 @dataclass(frozen=True)
@@ -50,31 +54,48 @@ def planes_of(surveyed: Iterable[Surveyed]) -> list[Plane]:
 
 def survey(options: ReadOptions, shelf: Shelf, pair: Pair) -> Surveyed | list[str]:
     """The summary of a pair, or what is wrong with its two files."""
-    problems, shelved = [], {}
+    problems, shelved, seen, under = [], {}, [], {}
     try:
         with open_image(pair.image, image_axes(options)) as source:
             header = source.header
             source.check_size(planes=1)
             count = 1 if options.project else header.planes
             try:
+                legend = read_labkit_legend(pair.annotation)
                 with open_annotation(pair, header, options) as annotation:
                     for at in annotation.planes:
                         marks = annotation.marks(at)
+                        if legend:
+                            marks = legend.apply(marks, options, annotation.remarks)
                         shelved[at] = marks.inventory, shelf.put(marks)
             except CgplexError as error:
                 problems.append(str(error))
-            seen = [_look(read_plane(source, at, options)) for at in range(count)]
+            for at in range(count):
+                pixels = read_plane(source, at, options)
+                pixels = np.ascontiguousarray(pixels[..., :1] if is_grey(pixels) else pixels)
+                seen.append(_look(pixels))
+                if at in shelved:
+                    under[at] = look_under(pixels, *shelved[at])
             ways = [source.detached(at) if count > 1 else None for at in range(count)]
     except CgplexError as error:
         problems.insert(0, str(error))
     if problems:
         return problems
-    planes = tuple(Plane(at, *seen[at], *shelved[at], ways[at]) for at in shelved)
-    return Surveyed(pair, header, planes, +annotation.remarks, annotation.classes)
+    planes = tuple(Plane(at, *seen[at], *shelved[at], ways[at], under[at]) for at in shelved)
+    classes = legend.names if legend else annotation.classes
+    return Surveyed(pair, header, planes, +annotation.remarks, classes)
+
+
+def read_pixels(pair: Pair, index: int, source: Source | None, options: ReadOptions) -> np.ndarray:
+    """Read a surveyed plane's image again. `source` is that of its `Plane`."""
+    if source:
+        with decoding(source.name, "an image"):
+            return read_plane(source, index, options)
+    with open_image(pair.image, image_axes(options)) as opened:
+        return read_plane(opened, index, options)
 
 
 def _look(pixels: np.ndarray) -> tuple[int, str, tuple[float, float], bytes]:
-    pixels = np.ascontiguousarray(pixels[..., :1] if is_grey(pixels) else pixels)
     digest = hashlib.sha256(f"{pixels.dtype} {pixels.shape}".encode())
     digest.update(pixels.data)
     finite = pixels[np.isfinite(pixels)] if pixels.dtype.kind == "f" else pixels

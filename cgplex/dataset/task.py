@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cgplex.dataset.classes import real_values
 from cgplex.dataset.legend import BINARY_VALUES, Legend
 from cgplex.dataset.marks import Inventory, Marks, spell_value
 from cgplex.dataset.model import Task
@@ -33,11 +32,11 @@ class _Region:
 def choose_task(planes: Sequence[Plane], legend: Legend) -> tuple[Task, str]:
     """The task and the reason for it."""
     stocks = [plane.stock for plane in planes]
-    if outlined := [stock for stock in stocks if any(stock.names or ())]:
+    if outlined := [stock for stock in stocks if stock.is_outlines and any(stock.names or ())]:
         return _for_outlines(outlined)
     if max(len(legend.foreground(stock)) for stock in stocks) > _MOST_CLASSES_IN_A_MASK:
         return "instance", "the masks hold many labels"
-    found = [real_values(stock, legend) for stock in stocks]
+    found = [legend.real_values(stock) for stock in stocks]
     values = set().union(*found)
     several = [index for index, its in enumerate(found) if len(its) > 1]
     if len(values) <= 1 or (not several and values <= BINARY_VALUES):
@@ -49,7 +48,8 @@ def choose_task(planes: Sequence[Plane], legend: Legend) -> tuple[Task, str]:
     if choice is None:
         raise CgplexError(
             f"The mask values {some(map(spell_value, sorted(values)))} could be objects or "
-            "classes. Pass --task instance, --task multiclass or --task semantic."
+            "classes. Pass --task instance, --task multiclass or --task semantic; "
+            "or --scribbles, if they are brush strokes."
         )
     return choice
 

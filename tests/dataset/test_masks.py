@@ -109,7 +109,8 @@ def test_voc_s_255_is_ignored(folder, cell):
     folder.put_masks(Image.fromarray(mask).convert("P"))
     assert (folder.labels()[:2] == IGNORE).all()
     folder.put_masks(mask)
-    assert "--ignore 255" in folder.notes(task="multiclass")
+    assert "--ignore 255" in folder.refusal(task="multiclass")
+    assert (folder.labels(ignore="none", task="multiclass")[:2] == 3).all()
     assert (folder.labels(ignore=255)[:2] == IGNORE).all()
 
 

@@ -1,0 +1,119 @@
+"""Finding binary masks whose foreground and background are the wrong way round."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cgplex.dataset.coding import Coding
+from cgplex.dataset.marks import spell_value
+from cgplex.dataset.survey import Surveyed
+from cgplex.errors import CgplexError
+from cgplex.messages import some
+
+_FAINT, _CLEAR = 0.25, 1.0
+"""Contrasts, in standard deviations."""
+
+
+@dataclass(frozen=True)
+class _Sides:
+    """What the image shows under one mask's foreground and background, for each channel."""
+
+    file: str
+    steers: bool
+    foreground: np.ndarray
+    background: np.ndarray | None
+    contrast: np.ndarray
+    border: float
+    """The share of the image's border that is foreground."""
+
+
+def refuse_inverted(
+    surveyed: Sequence[Surveyed], deciding: Sequence[Surveyed], codings: dict[str, Coding]
+) -> None:
+    """Stop at mask files that mark as foreground what the others show to be background."""
+    coding = codings["train"]
+    if coding.task == "multiclass" or not coding.is_binary:
+        return
+    steering = {id(item) for item in deciding}
+    masks = [
+        sides
+        for item in surveyed
+        if isinstance(item.pair.annotation, Path)
+        for sides in _sides(item, codings[item.pair.split], id(item) in steering)
+    ]
+    background = spell_value(coding.legend.background[0])
+    if files := list(dict.fromkeys(mask.file for mask in _unlike_the_rest(masks))):
+        verb, whose = ("is", "its") if len(files) == 1 else ("are", "their")
+        raise CgplexError(
+            f"{some(files)}: {verb} probably inverted: the image under {whose} foreground looks "
+            "like the background of the other masks. Invert or remove what is wrong. If every "
+            f"mask is right, say so with --background '{background}'."
+        )
+    marked = [mask for mask in masks if mask.steers and mask.background is not None]
+    is_sheet = marked and all(mask.border > 0.95 for mask in marked)
+    if is_sheet and coding.task == "instance" and background == "0":
+        raise CgplexError(
+            f"{some((mask.file for mask in marked), 3)}: the foreground surrounds everything, so "
+            "it would be one object. If the objects are dark on white, pass --dark-objects. "
+            "If the masks are right, say so with --background 0."
+        )
+
+
+def _sides(item: Surveyed, coding: Coding, steers: bool) -> list[_Sides]:
+    found = []
+    for plane in item.planes:
+        if (under := plane.under) is None:
+            continue
+        roles = coding.legend.roles(plane.stock)
+        inside, outside = under.pooled(roles > 0), under.pooled(roles == 0)
+        if inside is None:
+            continue
+        mean, variance = inside
+        other, other_variance = outside or inside
+        noise = np.sqrt((variance + other_variance) / 2) + 1e-6 * (abs(mean) + abs(other)) + 1e-30
+        border = float(under.border[roles > 0].sum())
+        background = other if outside else None
+        if outside or not (roles == 0).any():
+            name = item.pair.annotation_name
+            found.append(_Sides(name, steers, mean, background, (mean - other) / noise, border))
+    return found
+
+
+def _unlike_the_rest(masks: Sequence[_Sides]) -> list[_Sides]:
+    voters = [m for m in masks if m.steers and np.abs(m.contrast).max() >= _FAINT]
+    if not voters:
+        return []
+    channels = max(len(mask.contrast) for mask in masks)
+    strengths = [np.abs(np.broadcast_to(mask.contrast, channels)) for mask in voters]
+    channel = int(np.median(strengths, axis=0).argmax())
+
+    def level(values: np.ndarray | None) -> float:
+        return np.nan if values is None else float(values[min(channel, len(values) - 1)])
+
+    # The larger camp is right. Of two equal ones, that whose foreground keeps off the border.
+    camps = [[m for m in voters if sign * level(m.contrast) > 0] for sign in (1, -1)]
+    usual = max(camps, key=lambda camp: (len(camp), -sum(mask.border for mask in camp)))
+    contrast = float(np.median([level(mask.contrast) for mask in usual]))
+    border = float(np.median([mask.border for mask in usual]))
+
+    def misfit(mask: _Sides) -> float:
+        """From -1 where its layout is like that of the rest, to 1 where its inverse's is."""
+        return abs(mask.border - border) - abs(1 - mask.border - border)
+
+    opposed = [m for m in masks if np.sign(contrast) * level(m.contrast) <= -_FAINT]
+    # Masks laid out as usual under the opposite contrast: there are bright objects and dark ones.
+    if any(misfit(mask) < -0.5 for mask in opposed):
+        return [mask for mask in opposed if misfit(mask) > 0.75]
+    inverted = [
+        mask
+        for mask in opposed
+        if misfit(mask) > 0.5 or min(abs(contrast), abs(level(mask.contrast))) >= _CLEAR
+    ]
+    if abs(contrast) < 3 * _CLEAR:  # The level of a whole image says little.
+        return inverted
+    ground = np.median([level(mask.background) for mask in usual])
+    step = abs(np.median([level(mask.foreground) for mask in usual]) - ground)
+    filled = [mask for mask in masks if mask.background is None]
+    return inverted + [mask for mask in filled if abs(level(mask.foreground) - ground) < step / 4]
