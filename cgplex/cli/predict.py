@@ -53,10 +53,12 @@ def command(
         batch = opened.predict_files(inputs, output, progress=progress, **given(flags))
     for note in batch.notes:
         say(note)
-    if batch.predicted or batch.skipped:
+    if batch.predicted or batch.skipped or batch.measured:
         skipped = f", and skipped {len(batch.skipped):,} already done" if batch.skipped else ""
         written = "Masks" if flags["masks_only"] else "Masks, overlays, images.csv and objects.csv"
         say(f"Predicted {counted(len(batch.predicted), 'image')}{skipped}.")
+        if batch.measured:
+            say(f"Measured {counted(len(batch.measured), 'corrected mask')}.")
         say(f"{written} are in {output}.")
     exit_if_failed(batch.failed)
 

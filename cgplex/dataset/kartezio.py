@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cgplex.dataset.names import SPLITS, find_images, stem
+from cgplex.dataset.names import SPLITS, find_images, is_unread_image, stem, walk
 from cgplex.dataset.pairs import Pair, Pairing
 from cgplex.errors import CgplexError, did_you_mean
 from cgplex.messages import counted, some
@@ -25,7 +25,8 @@ def pair_table(path: Path) -> Pairing:
         problems.append(f"{path}: lists no images. Add a row for each.")
     notes = [f"The files are paired as {path.name} lists them."]
     listed = {file for pair in pairs for file in (pair.image, pair.annotation)}
-    if unlisted := [image.name for image in find_images(path.parent) if image not in listed]:
+    images = [*find_images(path.parent), *filter(is_unread_image, walk(path.parent))]
+    if unlisted := [image.name for image in images if image not in listed]:
         notes.append(f"Left out {counted(len(unlisted), 'unlisted image')}: {some(unlisted)}.")
     return Pairing(tuple(pairs), tuple(problems), tuple(notes))
 

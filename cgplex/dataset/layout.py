@@ -2,13 +2,15 @@
 
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from cgplex.dataset import names
 from cgplex.dataset.model import Split
 from cgplex.dataset.names import Role
 from cgplex.dataset.options import ReadOptions
+from cgplex.dataset.records import RECORDS
 from cgplex.errors import CgplexError
 
 _BY_PRODUCTS = ("visualization", "visualisation", "viz")
@@ -33,7 +35,9 @@ class Entry:
 class Layout:
     images: list[Entry]
     annotations: list[Entry]
-    others: list[Path]
+    others: list[Entry]
+    in_runs: list[Path] = field(default_factory=list)
+    """Pictures that were left out, since they lie beside the files of a training run."""
 
 
 def sort_files(folder: Path | None, options: ReadOptions) -> Layout:
@@ -45,19 +49,36 @@ def sort_files(folder: Path | None, options: ReadOptions) -> Layout:
         raise CgplexError("Give a folder, or both --images and --masks.")
     if images and masks and images.resolve() == masks.resolve():
         folder, images, masks = images, None, None
-    found = _sorted(list(_entries(images or folder, "image" if images else None, masks)))
-    if not found.images and not masks:  # As in annotations/a.png beside annotations/a.json.
+    in_runs: list[Path] = []
+    found = _sorted(list(_entries(images or folder, "image" if images else None, masks, in_runs)))
+    if not (found.images or masks or any(map(_is_result, found.annotations))):
+        # As in annotations/a.png beside annotations/a.json.
         roleless = _sorted([replace(entry, role=None) for entry in found.annotations])
         found = roleless if roleless.images and roleless.annotations else found
     if masks and masks.is_file():
-        annotations = [_entry(masks, (), "mask")]
+        beside = Layout([], [_entry(masks, (), "mask")], [])
     elif masks:
-        annotations = [entry for entry in _entries(masks, "mask", images) if _is_data(entry.path)]
+        beside = Layout([], [], [])
+        for entry in _entries(masks, "mask", images, in_runs):
+            (beside.annotations if _is_data(entry.path) else beside.others).append(entry)
     elif images and images != folder:
-        annotations = _sorted(list(_entries(folder, None, images))).annotations + found.annotations
+        beside = _sorted(list(_entries(folder, None, images, in_runs)))
     else:
-        annotations = found.annotations
-    return replace(found, annotations=_one_voc_kind(annotations, options.task))
+        beside = Layout([], [], [])
+    annotations = beside.annotations + ([] if masks else found.annotations)
+    others = [e for e in found.others if not (masks and is_annotation(e))]
+    others += found.annotations if masks else []
+    others += filter(is_annotation, beside.others)
+    return Layout(found.images, _one_voc_kind(annotations, options.task), others, in_runs)
+
+
+def is_annotation(entry: Entry) -> bool:
+    """Whether its name or its folders say so."""
+    return entry.role == "mask" or names.without_mask_word(entry.stem) != entry.stem
+
+
+def _is_result(entry: Entry) -> bool:
+    return (entry.path.parent.parent / RECORDS).is_dir() and entry.path.parent.name == "masks"
 
 
 def _given(folder: Path | None, given: str | None, flag: str) -> Path | None:
@@ -69,15 +90,31 @@ def _given(folder: Path | None, given: str | None, flag: str) -> Path | None:
     raise CgplexError(f"{flag} {given}: does not exist.")
 
 
-def _entries(root: Path, role: Role | None, elsewhere: Path | None) -> Iterator[Entry]:
+def _entries(
+    root: Path, role: Role | None, elsewhere: Path | None, in_runs: list[Path]
+) -> Iterator[Entry]:
     """The files below `root`, without those that the other of --images and --masks names."""
     skipped = None
     if elsewhere and elsewhere.resolve().is_relative_to(root.resolve()):
         skipped = elsewhere.resolve().relative_to(root.resolve())
-    for path in names.walk(root):
+    paths, pictures = names.apart_from_runs(names.walk(root), root)
+    in_runs += pictures
+    shows_masks = cache(_shows_masks)
+    for path in paths:
         below = path.relative_to(root)
-        if not (skipped and skipped.parts and below.is_relative_to(skipped)):
+        is_elsewhere = skipped and skipped.parts and below.is_relative_to(skipped)
+        if not is_elsewhere and (path.parent == root or not shows_masks(path.parent)):
             yield _entry(path, below.parts[:-1], role)
+
+
+def _shows_masks(folder: Path) -> bool:
+    """Whether a folder holds what `predict` derives from the masks/ beside it.
+
+    Pictures are known without the folder's record, which is hidden and so easily left behind.
+    """
+    if folder.name == "outlines":
+        return all((folder.parent / name).is_dir() for name in ("masks", RECORDS))
+    return folder.name in ("overlays", "disagreement") and (folder.parent / "masks").is_dir()
 
 
 def _entry(path: Path, folders: tuple[str, ...], role: Role | None) -> Entry:
@@ -97,7 +134,7 @@ def _sorted(entries: list[Entry]) -> Layout:
     unmasked = {entry.stem for entry in entries if entry.role != "mask"}
     for entry in entries:
         if not _is_data(entry.path) or set(entry.words) & set(_BY_PRODUCTS):
-            layout.others.append(entry.path)
+            layout.others.append(entry)
             continue
         bare = names.without_mask_word(entry.stem)
         # images/cell_seg.png is an image after all if masks/cell_seg.png annotates it.

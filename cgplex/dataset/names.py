@@ -3,14 +3,17 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
-from functools import reduce
+from collections.abc import Iterable, Iterator
+from functools import cache, reduce
 from pathlib import Path
 from typing import Literal
 
+from cgplex.dataset.formats import COMPRESSED, UNREAD_EXTENSIONS, is_dicom, is_store
 from cgplex.dataset.model import Split
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
+from cgplex.messages import counted, some
+from cgplex.run_folder import CHECKPOINT_FILE, GENOME_FILE, HISTORY_FILE, MODEL_FILE, REPORT_FILE
 
 Role = Literal["image", "mask"]
 
@@ -43,15 +46,28 @@ def find_images(folder: PathLike) -> list[Path]:
     root = Path(folder)
     return [
         path
-        for path in walk(root)
-        if is_image(path)
-        and without_mask_word(stem(path)) == stem(path)
-        and reduce(role_within, path.relative_to(root).parts[:-1], None) != "mask"
+        for path in apart_from_runs(walk(root), root)[0]
+        if is_image(path) and not is_named_as_mask(path.relative_to(root))
     ]
 
 
+def is_named_as_mask(path: Path) -> bool:
+    """By its own name, or by those of the folders in `path`."""
+    return bool(mask_folder(path)) or without_mask_word(stem(path)) != stem(path)
+
+
+def mask_folder(path: Path) -> Path | None:
+    """The innermost folder in `path` that is named for masks, if that makes the file a mask."""
+    if reduce(role_within, path.parts[:-1], None) != "mask":
+        return None
+    return next(folder for folder in path.parents if folder_role(folder.name) == "mask")
+
+
 def walk(root: Path) -> Iterator[Path]:
-    """Every visible file below `root`, in order. Links are followed, but never in a circle."""
+    """Every visible file below `root`, in order. Links are followed, but never in a circle.
+
+    A Zarr folder counts as one file.
+    """
     if not root.is_dir():
         raise CgplexError(f"{root}: {'is not a folder' if root.exists() else 'does not exist'}.")
     return _walk(root, frozenset())
@@ -69,19 +85,63 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     for name, is_folder in entries:
         if name.startswith((".", "~$")) or name in ("__MACOSX", "@eaDir"):
             continue
-        if not is_folder:
-            yield folder / name
-        elif not os.access(folder / name / "model.json", os.F_OK):  # A run's pictures are not data.
+        if is_folder and not is_store(folder / name):
             yield from _walk(folder / name, above | {real})
+        else:
+            yield folder / name
+
+
+def apart_from_runs(paths: Iterable[Path], root: Path) -> tuple[list[Path], list[Path]]:
+    """The files that may be data, and the pictures that lie directly in a run below `root`."""
+    is_run, kept, pictures = cache(_is_run), list[Path](), list[Path]()
+    for path in paths:
+        if path.parent == root or not is_run(path.parent):
+            kept.append(path)
+        elif is_image(path) or is_unread_image(path):
+            pictures.append(path)
+    return kept, pictures
+
+
+def run_notes(pictures: list[Path]) -> list[str]:
+    note = (
+        f"Left out {counted(len(pictures), 'picture')} beside the files of a training run: "
+        f"{some(pictures, 3)}. To use them, name their folder."
+    )
+    return [note] if pictures else []
+
+
+def _is_run(folder: Path) -> bool:
+    """A copy of a model is no run, and other programs write a model.json too."""
+    others = CHECKPOINT_FILE, GENOME_FILE, HISTORY_FILE, REPORT_FILE
+    try:
+        with (folder / MODEL_FILE).open("rb") as file:
+            is_ours = re.search(rb'"format":\s*"cgplex-model"', file.read(4096))
+        return bool(is_ours) and any((folder / name).exists() for name in others)
+    except OSError:
+        return False
 
 
 def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_EXTENSIONS
 
 
+def is_unread_image(path: Path) -> bool:
+    """Whether something that `walk` found is an image in a format that cgplex does not read."""
+    if is_image(path):
+        return False
+    suffix = _unpacked(path).suffix.lower()
+    if suffix in UNREAD_EXTENSIONS or suffix in IMAGE_EXTENSIONS:
+        return True
+    return is_store(path) or (not suffix[1:].isalpha() and is_dicom(path))
+
+
 def stem(path: Path) -> str:
     """A file's name without extensions such as .ome.tif, with accents spelled one way."""
-    return plain(path.stem)
+    return plain(_unpacked(path).stem)
+
+
+def _unpacked(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
 
 
 def plain(name: str) -> str:

@@ -11,23 +11,21 @@ from cgplex.dataset.coco import CocoEntry, coco_entries, is_coco
 from cgplex.dataset.drawings import read_json
 from cgplex.dataset.geojson import is_geojson
 from cgplex.dataset.labelme import is_labelme
-from cgplex.dataset.layout import Entry, Layout, sort_files
+from cgplex.dataset.layout import Entry, Layout, is_annotation, sort_files
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairs import Annotation, Pair, Pairing
+from cgplex.dataset.predicted import Traced, by_results_folder, trace_sources
 from cgplex.errors import CgplexError, did_you_mean
 from cgplex.messages import counted, some
+from cgplex.run_folder import MODEL_FILE
 
-_UNREADABLE = (
-    *(".czi", ".nd2", ".lif", ".svs", ".ndpi", ".dcm", ".nii", ".gz", ".h5", ".npy"),
-    *(".npz", ".mat", ".xml", ".heic", ".psd", ".xcf", ".pgm", ".ppm", ".jp2"),
-)
 _MAX_HINTS = 20
 
 
 def pair_folder(folder: Path | None, options: ReadOptions) -> Pairing:
     """Pair a folder's files by Kartezio's table if it has one, and otherwise by name."""
     pairing = _by_table(folder) if folder and not (options.images or options.masks) else None
-    pairing = pairing or _by_name(sort_files(folder, options), folder)
+    pairing = pairing or _by_files(sort_files(folder, options), folder, options)
     return replace(pairing, pairs=tuple(_with_distinct_names(pairing.pairs)))
 
 
@@ -46,8 +44,27 @@ def _by_table(folder: Path) -> Pairing | None:
         return None
 
 
-def _by_name(layout: Layout, folder: Path | None) -> Pairing:
-    pairing = _Matcher(layout, folder).pairing()
+def _by_files(layout: Layout, folder: Path | None, options: ReadOptions) -> Pairing:
+    """Results that lie somewhere within a dataset count only if it has no annotations besides."""
+    places = {(), *(image.place for image in layout.images)}
+    within = {
+        root: masks
+        for root, masks in by_results_folder(layout.annotations).items()
+        if not options.masks and masks[0].place not in places
+    }
+    if within:
+        predicted = {entry for masks in within.values() for entry in masks}
+        own = [entry for entry in layout.annotations if entry not in predicted]
+        pairing = _by_name(replace(layout, annotations=own), folder, options)
+        if pairing.pairs:
+            note = f"Left out the results in {some(within, 3)}. To read those, name their folder."
+            return replace(pairing, notes=(*pairing.notes, note))
+    return _by_name(layout, folder, options)
+
+
+def _by_name(layout: Layout, folder: Path | None, options: ReadOptions) -> Pairing:
+    traced = trace_sources(layout, options)
+    pairing = _Matcher(layout, folder, traced).pairing()
     if pairing.pairs:
         return pairing
     # Folders with unusual names, such as brightfield/ and masks/: let the files' names decide.
@@ -55,7 +72,9 @@ def _by_name(layout: Layout, folder: Path | None) -> Pairing:
         [replace(entry, place=()) for entry in entries]
         for entries in (layout.images, layout.annotations)
     )
-    return _Matcher(Layout(images, annotations, layout.others), folder).pairing()
+    return _Matcher(
+        replace(layout, images=images, annotations=annotations), folder, traced
+    ).pairing()
 
 
 def _with_distinct_names(pairs: Sequence[Pair]) -> Iterator[Pair]:
@@ -73,8 +92,8 @@ def _with_distinct_names(pairs: Sequence[Pair]) -> Iterator[Pair]:
 class _Matcher:
     """Collects, for each image, the annotations that claim it."""
 
-    def __init__(self, layout: Layout, folder: Path | None) -> None:
-        self.layout, self.folder = layout, folder
+    def __init__(self, layout: Layout, folder: Path | None, traced: Traced) -> None:
+        self.layout, self.folder, self.traced = layout, folder, traced
         self.by_stem = self._index(lambda image: image.stem)
         self.by_loose_stem = self._index(lambda image: names.loose(image.stem))
         self.by_place = self._index(lambda image: image.place)
@@ -82,9 +101,14 @@ class _Matcher:
         self.files_in = Counter(e.path.parent for e in (*layout.images, *layout.annotations))
         self.claims: dict[Entry, list[tuple[Entry, Annotation]]] = defaultdict(list)
         self.objects: dict[Entry, list[Entry]] = defaultdict(list)
-        self.problems: list[str] = []
+        self.problems = list(traced.problems)
         self.elsewhere: list[Path] = []
-        self.strange = [path for path in layout.others if path.suffix.lower() in _UNREADABLE]
+        self.unread = [entry for entry in layout.others if names.is_unread_image(entry.path)]
+        self.unread_images = {
+            names.loose(entry.stem): entry.path for entry in self.unread if not is_annotation(entry)
+        }
+        self.strange = [entry.path for entry in self.unread]
+        self.strange += [e.path for e in layout.others if e.path.suffix.lower() == ".xml"]
 
     def _index(self, key: Callable[[Entry], object]) -> dict[object, list[Entry]]:
         index = defaultdict(list)
@@ -93,7 +117,10 @@ class _Matcher:
         return index
 
     def pairing(self) -> Pairing:
+        images = {origin.image.path for origin in self.traced.sources.values() if origin}
         for entry in self.layout.annotations:
+            if entry.path in images:
+                continue
             try:
                 self._add(entry)
             except CgplexError as error:
@@ -101,12 +128,36 @@ class _Matcher:
         for image, files in self.objects.items():
             self.claims[image].append((files[0], tuple(entry.path for entry in files)))
         pairs = [pair for image in self.claims if (pair := self._pair(image))]
-        if not pairs and not (self.problems and self.layout.images):
+        self.problems += self._unread_annotations()
+        if not pairs and not (self.traced.problems or (self.problems and self.layout.images)):
             self.problems.insert(0, self._nothing_found())
-        return Pairing(tuple(pairs), tuple(self.problems), tuple(self._notes(pairs)))
+        notes = tuple(self._notes(pairs))
+        return Pairing(tuple(pairs), tuple(self.problems), notes, self.traced.options)
+
+    def _unread_annotations(self) -> Iterator[str]:
+        """Those without which an image would be left out."""
+        for entry in filter(is_annotation, self.unread):
+            stems = [entry.stem, names.without_mask_word(entry.stem)]
+            images = [i for i in next(iter(self._named(stems)), []) if self._fits(i, entry)]
+            if (images and not any(image in self.claims for image in images)) or (
+                not self._named(stems) and self._unread_image(stems)
+            ):
+                yield (
+                    f"{entry.path}: is in no format that cgplex reads. Export the annotation as a "
+                    "PNG or TIFF mask, or remove it."
+                )
+
+    def _unread_image(self, stems: Sequence[str]) -> Path | None:
+        return next(filter(None, (self.unread_images.get(names.loose(s)) for s in stems)), None)
 
     def _add(self, entry: Entry) -> None:
+        if entry.path in self.traced.sources:
+            if source := self.traced.sources[entry.path]:
+                self.claims[source.image].append((entry, entry.path))
+            return None
         stems = [entry.stem, names.without_mask_word(entry.stem)]
+        if entry.path.name == MODEL_FILE and not self._named(stems):
+            return None
         if entry.path.suffix.lower() == ".json":
             document = read_json(entry.path)
             if is_coco(document):
@@ -201,6 +252,12 @@ class _Matcher:
         return bool(entry.place and entry.place not in self.by_place and self._named(stems))
 
     def _orphan(self, annotation: Annotation, stem: str) -> None:
+        if unread := self._unread_image([stem]):
+            self.problems.append(
+                f"{unread}: is in no format that cgplex reads, and {annotation} annotates it. "
+                "Export the image as TIFF or PNG, or remove the annotation."
+            )
+            return
         hint = ""
         if namesakes := self._named([stem]):
             hint = f" {namesakes[0][0].path} has its name, but lies in another folder or split."
@@ -219,9 +276,13 @@ class _Matcher:
                 "Keep one, or choose with --masks."
             )
             return None
-        return Pair(image.stem, image.split or entry.split or "train", image.path, annotation)
+        source = self.traced.sources.get(entry.path)
+        name = source.name if source else image.stem
+        return Pair(name, image.split or entry.split or "train", image.path, annotation)
 
     def _notes(self, pairs: list[Pair]) -> Iterator[str]:
+        yield from self.traced.notes
+        yield from names.run_notes(self.layout.in_runs)
         if lone := [image.path for image in self.layout.images if image not in self.claims]:
             count = counted(len(lone), "image")
             inside = (p for p in lone if self.folder and p.is_relative_to(self.folder))
@@ -234,16 +295,17 @@ class _Matcher:
             yield unreadable
 
     def _unreadable(self) -> str:
-        listed = some(self.strange, 3)
+        listed = some(self.strange, 20)
         return f"These files are in no format that cgplex reads: {listed}." if listed else ""
 
     def _nothing_found(self) -> str:
         count = len(self.layout.images)
         found = f"{counted(count, 'image')}, but no annotations" if count else "no images"
         where = self.folder or "--images"
+        notes = self._unreadable(), *names.run_notes(self.layout.in_runs)
         return (
             f"{where}: holds {found}. Put them in images/ and masks/ under the same names, "
-            f"or name the two folders with --images and --masks. {self._unreadable()}"
+            f"or name the two folders with --images and --masks. {' '.join(filter(None, notes))}"
         ).rstrip()
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from cgplex.dataset.coco import CocoEntry
 from cgplex.dataset.images import Array
 from cgplex.dataset.model import Split
+from cgplex.dataset.options import ReadOptions
 
 Annotation = Path | Array | CocoEntry | tuple[Path, ...]
 """A tuple holds one file for each object; an empty one says that there are none."""
@@ -32,3 +33,5 @@ class Pairing:
     pairs: tuple[Pair, ...]
     problems: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    options: ReadOptions | None = None
+    """The options to read with, where the folder records some that were not given."""

@@ -1,26 +1,28 @@
 """Predicting many files into one folder."""
 
 import os
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cgplex import __version__
+from cgplex.dataset.records import Record
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.messages import counted, some
 from cgplex.model import Model
 from cgplex.options import refuse_unknown, take
-from cgplex.results.drafts import Drafter, destinations
+from cgplex.results.corrections import CorrectionDrafter
+from cgplex.results.drafts import Draft, Drafter, destinations
 from cgplex.results.fingerprints import identity, model_fingerprint, stamp
-from cgplex.results.folder import open_folder, refuse_foreign
+from cgplex.results.folder import CORRECTED, Folder, open_folder, refuse_foreign
 from cgplex.results.inputs import find_inputs
-from cgplex.results.layout import RESULT_FOLDERS, TABLES
-from cgplex.results.ledger import Entry
+from cgplex.results.layout import GEOJSON, MASK, REPLACED, RESULT_FOLDERS, ROI_SET, TABLES
+from cgplex.results.masks import SUFFIXES
 from cgplex.results.options import PredictOptions
-from cgplex.results.pool import Failure, Progress, for_each_file
+from cgplex.results.pool import Failure, Progress, Slot, for_each_file
 from cgplex.workers import count_jobs
 
 
@@ -33,6 +35,20 @@ class Batch:
     """Under `resume`, those whose results were up to date."""
     failed: tuple[Failure, ...]
     notes: tuple[str, ...]
+    measured: tuple[Path, ...] = ()
+    """Under `resume`, those whose corrected masks were measured instead of predicted."""
+
+
+@dataclass(frozen=True)
+class _Work:
+    """Predicts an image, or describes its corrected mask."""
+
+    drafter: Drafter
+    corrections: Mapping[str, CorrectionDrafter]
+    """By the image's absolute path."""
+
+    def __call__(self, path: Path, slot: Slot) -> Draft:
+        return self.corrections.get(_key(path), self.drafter)(path, slot)
 
 
 def predict_files(
@@ -51,34 +67,102 @@ def predict_files(
     jobs = count_jobs(jobs)
     paths, notes = find_inputs(inputs)
     _check_apart(paths, root)
-    settings = _settings(options)
     with open_folder(root, options.overwrite) as folder:
-        folder.give_to(model_fingerprint(model), options.overwrite)
+        folder.give_to(model_fingerprint(model), _reading(model), options.overwrite)
         names = dict(zip(paths, folder.names_for(paths), strict=True))
-        done = {p for p in paths if options.resume and folder.is_done(names[p], p, settings)}
+        drafter = Drafter(model, options, folder.drafts, {_key(p): names[p] for p in paths})
         # Stamped before they are read, so that a file which changes meanwhile is not done.
-        stamps = {path: stamp(path) for path in paths if path not in done}
+        stamps = {path: stamp(path) for path in paths}
+        due, work = _plan(folder, drafter, names)
         if not options.overwrite:
-            files = (file for path in stamps for file in destinations(model, options, names[path]))
-            refuse_foreign(folder.foreign([*files, *(() if options.masks_only else TABLES)]))
+            hint = "" if options.resume else " --resume keeps corrected masks, and measures them."
+            refuse_foreign(folder.foreign(_files_to_write(work, due)), hint)
 
-        by_path = {os.fspath(path.absolute()): names[path] for path in stamps}
-        work = Drafter(model, options, folder.drafts, by_path)
-        outcomes = for_each_file(work, list(stamps), jobs, scheduler, progress, folder.drafts)
-        predicted, failed = [], []
+        outcomes = for_each_file(work, list(due), jobs, scheduler, progress, folder.drafts)
+        predicted, measured, failed = list[Path](), list[Path](), list[Failure]()
         try:
             with closing(outcomes):
                 for path, draft in outcomes:
                     if isinstance(draft, Failure):
                         failed.append(draft)
                         continue
-                    source = identity(path), stamps[path], draft.source_digest
-                    folder.publish(Entry(names[path], *source, [*draft.files], settings), draft)
-                    predicted.append(path)
+                    content = draft.source_digest if stamp(path) == stamps[path] else ""
+                    files, correction = [*draft.files], work.corrections.get(_key(path))
+                    files += [MASK.format(correction.mask.name)] if correction else []
+                    source = identity(path), stamps[path], content
+                    folder.publish(Record(names[path], *source, files, due[path]), draft)
+                    (measured if correction else predicted).append(path)
         finally:
             folder.write_tables(keep_edited=options.masks_only)
-    skipped = tuple(path for path in paths if path in done)
-    return Batch(tuple(predicted), skipped, tuple(failed), notes + _renamed(names))
+        if not failed:
+            folder.discard_outdated()
+        stale = [each.path for each in failed if folder.has_results(names[each.path])]
+    lost = {each.path for each in failed}
+    notes += _renamed({path: name for path, name in names.items() if path not in lost})
+    skipped = tuple(path for path in paths if path not in due)
+    return Batch(
+        tuple(predicted), skipped, tuple(failed), notes + _kept(root, stale), tuple(measured)
+    )
+
+
+def _plan(
+    folder: Folder, drafter: Drafter, names: Mapping[Path, str]
+) -> tuple[dict[Path, dict[str, str]], _Work]:
+    """The images that are not up to date, with the settings of their new results, and the work."""
+    options, due, corrections = drafter.options, {}, {}
+    for path, name in names.items():
+        record = folder.unchanged(name, path) if options.resume else None
+        correction = folder.correction(record) if record else None
+        settings = _settings(options)
+        if record and correction:
+            if settings.keys() == {"masks"}:
+                continue
+            own = _with_earlier_outlines(options, record, folder)
+            settings = _settings(own) | {CORRECTED: correction[1]}
+            corrections[_key(path)] = CorrectionDrafter(
+                drafter.model, own, drafter.folder, {_key(path): name}, correction[0].absolute()
+            )
+        if not (record and folder.is_done(record, settings)):
+            due[path] = settings
+    return due, _Work(drafter, corrections)
+
+
+def _with_earlier_outlines(
+    options: PredictOptions, record: Record, folder: Folder
+) -> PredictOptions:
+    """Outlines from an earlier call follow a corrected mask, unless they were edited too."""
+
+    def has(pattern: str) -> bool:
+        file = pattern.format(record.name)
+        return file in record.files and not folder.foreign([file])
+
+    return replace(
+        options, roi=options.roi or has(ROI_SET), geojson=options.geojson or has(GEOJSON)
+    )
+
+
+def _files_to_write(work: _Work, due: Iterable[Path]) -> list[str]:
+    files = []
+    for key in map(_key, due):
+        drafter = work.corrections.get(key, work.drafter)
+        name = drafter.names[key]
+        kept = [MASK.format(name) + suffix for suffix in SUFFIXES if key in work.corrections]
+        files += [f for f in destinations(drafter.model, drafter.options, name) if f not in kept]
+    return files if work.drafter.options.masks_only else [*files, *TABLES]
+
+
+def _key(path: Path) -> str:
+    return os.fspath(path.absolute())
+
+
+def _reading(model: Model) -> dict[str, Any]:
+    """What training on the folder cannot tell from its masks alone."""
+    reading = {name: getattr(model.reading, name) for name in ("channels", "project", "axes")}
+    if model.classes:
+        named = (f"{c.value}={c.name}" for c in model.classes if c.name != str(c.value))
+        reading["class_name"] = [text for text in named if re.fullmatch(r"\d+=.+", text)]
+        reading["background"] = model.pipeline.values[0]
+    return {"task": model.task} | reading
 
 
 def _check_apart(paths: Sequence[Path], root: Path) -> None:
@@ -90,10 +174,22 @@ def _check_apart(paths: Sequence[Path], root: Path) -> None:
 
 def _settings(options: PredictOptions) -> dict[str, str]:
     """The kinds of result that are asked for, each with whatever else it depends on."""
-    settings = {"masks": __version__}
+    settings = {"masks": ""}
     if not options.masks_only:
         settings["tables"] = repr(options.pixel_size)
     return settings | {kind: "" for kind in ("roi", "geojson") if getattr(options, kind)}
+
+
+def _kept(root: Path, stale: Sequence[Path]) -> tuple[str, ...]:
+    notes = []
+    if stale:
+        notes.append(f"These files failed, and keep their earlier results: {some(stale, 3)}.")
+    if (root / REPLACED).is_dir():
+        notes.append(
+            f"What --overwrite replaced is kept in {root / REPLACED}. Delete that folder once you "
+            "no longer need it."
+        )
+    return tuple(notes)
 
 
 def _renamed(names: dict[Path, str]) -> tuple[str, ...]:

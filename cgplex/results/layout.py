@@ -1,7 +1,10 @@
 """The names in an output folder."""
 
-RECORDS = ".cgplex"
-"""The hidden folder by which an output folder knows its own files."""
+from cgplex.dataset.records import RECORDS
+
+DRAFTS = f"{RECORDS}/drafts"
+REPLACED = f"{RECORDS}/replaced"
+"""Where what --overwrite displaces waits, in a numbered folder for each call."""
 
 TABLES = IMAGES, OBJECTS = "images.csv", "objects.csv"
 

@@ -1,14 +1,18 @@
 """An output folder's record of what was written into it, by which model and from what.
 
 It is a SQLite file: a killed process leaves it whole, and its lock keeps a second one out.
+Training reads it too, through `cgplex.dataset.records`.
 """
 
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
+
+from cgplex.dataset.records import Record
 
 _PIECE_CHARACTERS = 2**20
 _SETUP = """
@@ -17,6 +21,7 @@ PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 BEGIN EXCLUSIVE;
 CREATE TABLE IF NOT EXISTS model (fingerprint TEXT);
+CREATE TABLE IF NOT EXISTS reading (options TEXT);
 CREATE TABLE IF NOT EXISTS images (name BLOB PRIMARY KEY, entry TEXT);
 CREATE TABLE IF NOT EXISTS written (path BLOB, digest TEXT, PRIMARY KEY (path, digest));
 CREATE TABLE IF NOT EXISTS pieces (
@@ -24,22 +29,6 @@ CREATE TABLE IF NOT EXISTS pieces (
 );
 COMMIT;
 """
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One image's results."""
-
-    name: str
-    source: str
-    stamp: str
-    """The source's size and time of change, as it was read."""
-    digest: str
-    """Of the source's content, by which it is known if it moves."""
-    files: list[str]
-    """Within the output folder."""
-    settings: dict[str, str]
-    """Each kind of result that is in place, and the settings that it was made with."""
 
 
 class Ledger:
@@ -57,21 +46,27 @@ class Ledger:
     def fingerprint(self) -> str | None:
         return next((text for (text,) in self._db.execute("SELECT * FROM model")), None)
 
-    def start_over(self, fingerprint: str) -> None:
+    def start_over(self, fingerprint: str, kept: Iterable[Record]) -> None:
         with self._db:
-            for table in ("model", "images", "pieces"):
+            for table in ("model", "reading", "images", "pieces"):
                 self._db.execute(f"DELETE FROM {table}")
             self._db.execute("INSERT INTO model VALUES (?)", [fingerprint])
+            self._db.executemany("INSERT INTO images VALUES (?, ?)", map(_row, kept))
 
-    def entries(self) -> list[Entry]:
-        rows = self._db.execute("SELECT entry FROM images")
-        return [Entry(**json.loads(entry)) for (entry,) in rows]
-
-    def put(self, entry: Entry, tables: Mapping[str, Path] | None = None) -> None:
-        """Record an image. With `tables`, their rows take the place of all that it had."""
-        name = os.fsencode(entry.name)
+    def set_reading(self, options: Mapping[str, Any]) -> None:
         with self._db:
-            self._db.execute("REPLACE INTO images VALUES (?, ?)", [name, json.dumps(asdict(entry))])
+            self._db.execute("DELETE FROM reading")
+            self._db.execute("INSERT INTO reading VALUES (?)", [json.dumps(options)])
+
+    def records(self) -> list[Record]:
+        rows = self._db.execute("SELECT entry FROM images")
+        return [Record(**json.loads(record)) for (record,) in rows]
+
+    def put(self, record: Record, tables: Mapping[str, Path] | None = None) -> None:
+        """Record an image. With `tables`, their rows take the place of all that it had."""
+        name = os.fsencode(record.name)
+        with self._db:
+            self._db.execute("REPLACE INTO images VALUES (?, ?)", _row(record))
             if tables is not None:
                 self._db.execute("DELETE FROM pieces WHERE name = ?", [name])
                 rows = ((name, t, *piece) for t, file in tables.items() for piece in _pieces(file))
@@ -98,6 +93,10 @@ class Ledger:
     def pieces(self, table: str) -> Iterator[tuple[str, str]]:
         query = "SELECT header, lines FROM pieces WHERE file = ? ORDER BY name, file, number"
         return self._db.execute(query, [table])
+
+
+def _row(record: Record) -> tuple[bytes, str]:
+    return os.fsencode(record.name), json.dumps(asdict(record))
 
 
 def _pieces(path: Path) -> Iterator[tuple[int, str, str]]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import cv2
 
+from cgplex.dataset.formats import PREVIEWED, is_store
 from cgplex.errors import CgplexError
 from cgplex.model import Model
 from cgplex.pipeline.tiling import Tiling
@@ -83,6 +84,10 @@ def _outcomes(
 
 
 def _attempt(work: Callable[[Path, Slot], Any], slot: Slot, path: Path) -> Any:
+    if is_store(path) or path.suffix.lower() in PREVIEWED:
+        return Failure(
+            path, f"{path}: is in no format that cgplex reads. Export it as TIFF or PNG."
+        )
     try:
         with one_opencv_thread():  # Again, since this may be another process.
             return work(path, slot)

@@ -253,3 +253,34 @@ def test_arrays_in_every_form(grey, rgb, binary):
         digests([grey], [binary.T])
     with pytest.raises(CgplexError, match=r"images\[0\]: expected numbers"):
         digests([None], [binary])
+
+
+@pytest.mark.parametrize("name", ["b.czi", "b.nii.gz", "b.mp4", "b.ome.zarr/.zgroup"])
+def test_an_image_in_another_format_is_named(folder, binary, name):
+    folder.put_masks(binary)
+    folder.put(f"images/{name}", b"")
+    shown = name.split("/")[0]
+    assert shown in folder.notes()
+    folder.put("masks/b.png", binary)
+    assert f"{shown}: is in no format that cgplex reads" in folder.refusal()
+
+
+@pytest.mark.parametrize("image", ["b.png", "b.nii.gz"])
+def test_an_annotation_in_another_format_does_not_cost_its_image(folder, grey, binary, image):
+    folder.put_masks(binary)
+    folder.put("masks/0.nii.gz", b"")
+    assert len(folder.load().samples) == 1
+    folder.put(f"images/{image}", grey if image == "b.png" else b"")
+    folder.put("masks/b.nii.gz", b"")
+    assert "b.nii.gz: is in no format that cgplex reads" in folder.refusal()
+
+
+def test_only_a_real_runs_own_pictures_are_left_out(folder, grey, binary):
+    for split in ("train", "test"):
+        folder.put_masks(binary, split=split)
+    folder.put("test/model.json", b"another program's")
+    folder.put("train/model.json", {"format": "cgplex-model"})
+    folder.put("train/checkpoint.json", {})
+    folder.put("train/graph_mask.png", grey)
+    assert [sample.split for sample in folder.load().samples] == ["train", "test"]
+    assert "graph_mask.png" in folder.notes()
