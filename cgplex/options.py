@@ -1,6 +1,8 @@
 """Declaring a setting once, for the API, the command line and the docs."""
 
-from collections.abc import Mapping, Sequence
+import inspect
+import os
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import field, fields
 from numbers import Integral, Real
 from typing import Any, TypeVar
@@ -35,20 +37,31 @@ def check(settings: Any) -> None:
     """Validate a frozen dataclass of options; call it from `__post_init__`."""
     for declared in fields(settings):
         value, facts = getattr(settings, declared.name), declared.metadata
+        value = declared.default if value is None else value
         if value is None or not facts:
             continue
         if facts["many"]:
-            items = value if isinstance(value, list | tuple) else [value]
-            value = tuple(_checked(declared.name, item, facts) for item in items)
+            value = tuple(_checked(declared.name, item, facts) for item in _items(value))
         else:
             value = _checked(declared.name, value, facts)
         object.__setattr__(settings, declared.name, value)
 
 
+def _items(value: Any) -> Iterable[Any]:
+    if isinstance(value, Set):  # Its own order differs from one process to the next.
+        return sorted(value, key=lambda item: str(getattr(item, "__name__", item)))
+    is_one = isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable)
+    return [value] if is_one else value
+
+
 def _checked(name: str, value: Any, facts: Mapping[str, Any]) -> Any:
     kind, choices, low, high = facts["kind"], facts["choices"], facts["low"], facts["high"]
-    if choices and value not in choices:
+    if choices and not (isinstance(value, str) and value in choices):
         raise CgplexError(f"{flag(name)} must be one of {', '.join(choices)}, not {value!r}.")
+    if kind is bool:
+        if str(value) not in ("True", "False", "1", "0"):
+            raise CgplexError(f"{flag(name)} must be True or False, not {value!r}.")
+        return str(value) in ("True", "1")
     if kind not in (int, float):
         return value
     if not isinstance(value, Integral if kind is int else Real):
@@ -60,6 +73,26 @@ def _checked(name: str, value: Any, facts: Mapping[str, Any]) -> Any:
     if high is not None and not number <= high:
         raise CgplexError(f"{flag(name)} must be at most {high}, not {value}.")
     return number
+
+
+def check_function(name: str, function: Any, *arguments: str) -> None:
+    """Refuse now what would fail only once it is called with these arguments. None passes."""
+    if function is None:
+        return
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        raise CgplexError(
+            f"{name} must be a function of ({', '.join(arguments)}), not {function!r}."
+        ) from None
+    except ValueError:  # A compiled function may not tell its arguments.
+        pass
+
+
+def check_path(name: str, path: Any) -> None:
+    """Refuse what is neither a path nor None."""
+    if not isinstance(path, str | os.PathLike | None):
+        raise CgplexError(f"{name} must be a path, not of type {type(path).__name__}.")
 
 
 def take(cls: type[T], keywords: dict[str, Any]) -> T:

@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 from cgplex.errors import CgplexError
@@ -39,8 +41,8 @@ class Settings:
     )  # fmt: skip
     selection: str = option(
         "lexicase",
-        "lexicase: guarded ε-lexicase over score and size; best: plain CGP, with no size control; "
-        "unguarded: ε-lexicase as the paper words it.",
+        "lexicase: guarded epsilon-lexicase over score and size; best: plain CGP, with no size "
+        "control; unguarded: epsilon-lexicase as the paper words it.",
         choices=("lexicase", "best", "unguarded"),
     )
     cases: str = option(
@@ -56,8 +58,12 @@ class Settings:
         "paper: the genome, mutation, functions and budget of the CGP-LEX paper.",
         choices=("default", "paper"),
     )
-    functions: str | None = option(
-        None, "The function set: default, fast, paper or a TOML file.", metavar="NAME|FILE"
+    functions: str | tuple[str, ...] | None = option(
+        None,
+        "The function set: default, fast, paper, a TOML file or an operator's name. Repeat it to "
+        "join several.",
+        many=True,
+        metavar="NAME|FILE",
     )
     endpoint: str | None = option(
         None,
@@ -88,8 +94,9 @@ class Settings:
         settled = {
             "time": None if self.time is None else seconds(self.time),
             "runs": self.runs or (1 if paper else 4),
-            "functions": os.fspath(self.functions or self.preset),
-            "endpoint": getattr(self.endpoint, "__name__", self.endpoint),
+            "functions": self.preset if self.functions is None else _function_names(self.functions),
+            "endpoint": None if self.endpoint is None else _name(self.endpoint, is_endpoint=True),
+            "fix": tuple(_assignments(self.fix)),
         }
         for name, value in settled.items():
             object.__setattr__(self, name, value)
@@ -99,8 +106,41 @@ class Settings:
             raise CgplexError("--ensemble is a vote of several runs. Give --runs 3 or more.")
 
 
+def _function_names(functions: Iterable[Any]) -> str | tuple[str, ...]:
+    names = tuple(dict.fromkeys(_name(item, is_endpoint=False) for item in functions))
+    if not names:
+        raise CgplexError('--functions is empty. List some operators, as in ["smooth", "erode"].')
+    return names if len(names) > 1 else names[0]
+
+
+def _name(given: Any, is_endpoint: bool) -> str:
+    """A model file holds names, so a function must be the one that its name stands for."""
+    if isinstance(given, str | os.PathLike):
+        return str(os.fspath(given))
+    from cgplex.operators import ENDPOINTS, OPERATORS
+
+    for name, declared in (ENDPOINTS if is_endpoint else OPERATORS).items():
+        if given is declared or given is declared.function:
+            return name
+    setting, decorator = ("endpoint", "endpoint") if is_endpoint else ("functions", "operator")
+    raise CgplexError(
+        f"--{setting}: {getattr(given, '__name__', given)!r} is neither a name nor a function "
+        f"declared with @cgplex.{decorator}."
+    )
+
+
+def _assignments(entries: Iterable[Any]) -> Iterator[str]:
+    for entry in entries:
+        if isinstance(entry, Mapping):
+            yield from (f"{name}={value}" for name, value in entry.items())
+        else:
+            yield str(entry)
+
+
 def seconds(duration: Any) -> float:
-    """Seconds from a number, or from text such as "90s", "1.5 min" or "1h30m"."""
+    """Seconds from a number, a timedelta, or text such as "90s", "1.5 min" or "1h30m"."""
+    if isinstance(duration, timedelta):
+        duration = duration.total_seconds()
     text = str(duration).lower().replace(" ", "")
     parts = re.findall(r"(\d*\.?\d+)([a-z]*)", text)
     units = [_SECONDS.get(unit or "s") or _SECONDS.get(unit.removesuffix("s")) for _, unit in parts]

@@ -4,19 +4,22 @@ import os
 import signal
 import sys
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from numbers import Integral
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from cgplex.errors import CgplexError
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 R = TypeVar("R")
 
 _CONNECT_SECONDS = 10
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _shared: tuple[Any, ...] = ()  # Set only inside worker processes.
 _opencv_threads: list[int] = []  # The setting that each open `one_opencv_thread` found.
 _opencv_lock = threading.Lock()
@@ -111,16 +114,25 @@ class Workers:
             ) from error
 
     def _start_processes(self) -> None:
+        from multiprocessing import Pipe
+
         from joblib.externals.loky import ProcessPoolExecutor
 
+        # Nothing is ever sent. The system closes our end when this process dies, however it dies.
+        theirs, _ours = map(self._exit.enter_context, Pipe(duplex=False))
         pool = ProcessPoolExecutor(
             self.jobs,
             initializer=_become_worker,
-            initargs=(os.getpid(), self._shared),
+            initargs=(theirs, self._shared),
             env={"OPENBLAS_NUM_THREADS": "1"},
         )
         self._exit.callback(pool.shutdown, kill_workers=True)
-        self._submit = lambda function, item: pool.submit(_call, function, item)
+
+        def submit(function: Callable[..., Any], item: Any) -> Any:
+            with _signals_held():  # The pool starts its workers as tasks arrive.
+                return pool.submit(_call, function, item)
+
+        self._submit = submit
 
     def _connect(self, address: str) -> None:
         try:
@@ -130,6 +142,8 @@ class Workers:
             raise CgplexError('--scheduler needs Dask: pip install ".[cluster]".') from error
         try:
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except TypeError as error:
+            raise CgplexError(f"--scheduler takes an address, not {address!r}.") from error
         except (OSError, ValueError) as error:
             raise CgplexError(f"--scheduler {address}: no Dask scheduler answers there.") from error
         self._exit.enter_context(client)
@@ -157,16 +171,37 @@ class _Sealed:
         return function(*shared._values, item)
 
 
-def _become_worker(parent: int, shared: tuple[Any, ...]) -> None:
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Processes started here get no Ctrl-C or SIGTERM until they are ready.
+
+    If one died before it had read its shared values, loky would wait for ever to send the rest.
+    """
+    if sys.platform == "win32":
+        yield
+        return
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # Its start would let the signals through again.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _become_worker(parent: "Connection", shared: tuple[Any, ...]) -> None:
     global _shared
     _shared = shared
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
     threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
 
 
-def _leave_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
+def _leave_with(parent: "Connection") -> None:
+    with suppress(EOFError, OSError):
+        parent.recv_bytes()
     os._exit(1)
 
 

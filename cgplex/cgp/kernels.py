@@ -1,13 +1,14 @@
 """The compiled inner loops of scoring."""
 
 import numpy as np
-from numba import njit
+
+from cgplex.compiling import compiled
 
 LEVELS = 255
 BACKGROUND, FOREGROUND, IGNORED = 0, 1, 2
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def threshold_curve(plane: np.ndarray, truth: np.ndarray, slack: float, curve: np.ndarray) -> None:
     """Fill `curve` with the IoU above each of the 255 levels, then with that at or below them.
 
@@ -36,7 +37,7 @@ def threshold_curve(plane: np.ndarray, truth: np.ndarray, slack: float, curve: n
         curve[LEVELS + level] = (true_below + slack) / (foreground + false_below + slack)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def soft_precision(
     found: np.ndarray, ignored: np.ndarray, pixels: np.ndarray, starts: np.ndarray, slack: float
 ) -> float:
@@ -73,7 +74,7 @@ def soft_precision(
     return (hits + slack) / (starts.size - 1 + n_found - hits + slack)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def standing(
     child: np.ndarray, parent: np.ndarray, seen: np.ndarray, sums: np.ndarray
 ) -> tuple[float, float]:

@@ -1,15 +1,32 @@
 """Messages on standard error that more than one command gives."""
 
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
+_ONCE = "This happens once after installing."
+_EACH_TIME = "To do so only once, set NUMBA_CACHE_DIR to a folder that you can write in."
+INTERRUPTED = 130
+"""The exit status of a command that Ctrl-C ended."""
+
 
 def say(message: str) -> None:
-    """Tell the user something that is not the command's result."""
-    click.echo(message, err=True)
+    """Tell the user something that is not the command's result. Work goes on if nobody can hear."""
+    try:
+        click.echo(message, err=True)
+    except OSError:
+        abandon(sys.stderr)
+
+
+def abandon(stream: TextIO) -> None:
+    """Send the rest of a stream nowhere, or Python would fail on it once more as it exits."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, stream.fileno())
+    os.close(nowhere)
 
 
 @contextmanager
@@ -20,9 +37,10 @@ def announce_compilation() -> Iterator[None]:
     class Announcer(event.Listener):
         said = False
 
-        def on_start(self, _: Any) -> None:
+        def on_start(self, began: Any) -> None:
             if not self.said:
-                say("Compiling the inner loops. This happens once after installing.")
+                is_kept = began.data["dispatcher"].stats.cache_path
+                say(f"Compiling the inner loops. {_ONCE if is_kept else _EACH_TIME}")
             self.said = True
 
         def on_end(self, _: Any) -> None:

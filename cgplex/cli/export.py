@@ -19,6 +19,6 @@ def command(model: str, output: str | None, nodes: int | None) -> None:
         raise click.UsageError(f"-o {output}: the script is a .py file. Name one.")
     script = open_model(model, nodes).to_python()
     if output is None:
-        click.echo(script, nl=False)
+        click.echo(script.encode(), nl=False)  # Python reads UTF-8, whatever the console's code.
     else:
         write_text(output, script)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cgplex.cli.console import announce_compilation, say
+from cgplex.cli.console import INTERRUPTED, announce_compilation, say
 from cgplex.cli.flags import flags_of, given, jobs_flag, plugin_flag, scheduler_flag
 from cgplex.dataset.options import ReadOptions
 from cgplex.settings import Settings
@@ -21,7 +21,6 @@ _SPLIT_NAMES = {
     "folds": "cross-validated",
     "test": "test",
 }
-_INTERRUPTED = 130
 
 
 @click.command("train")
@@ -58,7 +57,7 @@ def command(folder: str | None, output: str | None, **flags: Any) -> None:
     click.echo(f"\nModel:  {run / 'model.json'}\nReport: {run / 'report.html'}")
     if model.training["interrupted"]:
         say("Interrupted. This is the best model so far; --resume goes on from here.")
-        raise SystemExit(_INTERRUPTED)
+        raise SystemExit(INTERRUPTED)
 
 
 def _summarise(model: "Model") -> None:

@@ -34,6 +34,7 @@ def reproduce(
 
     Run n of every method has the same seed, so the same first population and test split.
     """
+    problems = [problems] if isinstance(problems, str) else problems
     folder, problems, spread = Path(folder), list(dict.fromkeys(problems)), Spread(jobs, scheduler)
     if not problems or not set(problems) <= set(PAPER_PROBLEMS):
         raise CgplexError(f"--problem takes any of {', '.join(PAPER_PROBLEMS)}, not {problems}.")

@@ -12,7 +12,7 @@ from cgplex.ge.evolution import run_once
 from cgplex.ge.problems import LogicProblem, Problem
 from cgplex.ge.results import Generation, Result, Run
 from cgplex.ge.settings import Settings, Spread
-from cgplex.options import refuse_unknown, take
+from cgplex.options import check_function, refuse_unknown, take
 from cgplex.workers import Workers, count_jobs
 
 # The problem's position in a list, the settings, and the run's number from 0.
@@ -42,6 +42,8 @@ def evolve(
     """
     settings, spread = take(Settings, options), take(Spread, options)
     refuse_unknown(options, Settings, Spread)
+    check_function("on_generation", on_generation, "generation")
+    check_function("on_run", on_run, "run")
     problem = benchmark(problem) if isinstance(problem, str) else problem
     if not isinstance(problem, Problem | LogicProblem):
         raise CgplexError("evolve takes a benchmark's name, or Problem(grammar, error_function).")

@@ -1,7 +1,8 @@
 """Function sets: which operators a search may use, how often, and with which values."""
 
+import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -44,8 +45,19 @@ class FunctionSet:
         return values
 
 
-def load_function_set(source: PathLike) -> FunctionSet:
-    """Read a built-in set by name, or a TOML file."""
+def load_function_set(sources: PathLike | Sequence[PathLike]) -> FunctionSet:
+    """Read a built-in set by name, a TOML file or an operator's name, or join several of these."""
+    weights: dict[Operator, float] = {}
+    limits: dict[str, list[Any]] = {}
+    for part in map(_load, [sources] if isinstance(sources, str | os.PathLike) else sources):
+        weights |= part.weights
+        limits |= part.limits
+    return FunctionSet(weights, limits)
+
+
+def _load(source: PathLike) -> FunctionSet:
+    if source in OPERATORS and source not in BUILT_IN and not Path(source).is_file():
+        return FunctionSet({find(str(source)): 1.0}, {})
     try:
         functions = _read(source)
         for operator in (*functions.weights, *ENDPOINTS.values()):
@@ -55,8 +67,8 @@ def load_function_set(source: PathLike) -> FunctionSet:
             raise CgplexError('it has no operators. List some: operators = ["smooth", "erode"].')
     except OSError as error:
         raise CgplexError(
-            f"--functions {source}: {error.strerror}. Give a TOML file or one of "
-            f"{', '.join(BUILT_IN)}.{did_you_mean(str(source), BUILT_IN)}"
+            f"--functions {source}: {error.strerror}. Give an operator's name, a TOML file or one "
+            f"of {', '.join(BUILT_IN)}.{did_you_mean(str(source), [*BUILT_IN, *OPERATORS])}"
         ) from error
     except ValueError as error:
         raise CgplexError(f"{source}: {error}") from error

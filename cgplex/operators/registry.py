@@ -153,9 +153,13 @@ def _declare(
     croppable: bool,
     is_endpoint: bool,
 ) -> Operator:
-    name, arguments = function.__name__, inspect.signature(function).parameters
-    if not name.isidentifier():
-        raise CgplexError("An operator or endpoint needs a name: write it with def, not lambda.")
+    name = getattr(function, "__name__", "")
+    if not name.isidentifier() or inspect.isbuiltin(function):
+        raise CgplexError(
+            "An operator or endpoint needs a name and named arguments: write it with def, not "
+            "lambda, and put the decorator above that."
+        )
+    arguments = inspect.signature(function).parameters
     for key, parameter in parameters.items():
         if key not in arguments or not isinstance(parameter, Range | Choice):
             raise CgplexError(f"'{name}': {key} must be an argument, given a Range or a Choice.")

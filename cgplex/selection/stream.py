@@ -4,9 +4,10 @@ Handing a `Generator` to compiled code costs more than a whole small selection d
 """
 
 import numpy as np
-from numba import njit
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+from cgplex.compiling import compiled
+
+kernel = compiled(error_model="numpy")
 
 
 def stream_from(rng: np.random.Generator) -> np.ndarray:

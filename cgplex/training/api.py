@@ -11,6 +11,7 @@ import numpy as np
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.locks import locked
+from cgplex.options import check_function, check_path
 from cgplex.run_folder import check_free
 from cgplex.training.progress import Progress
 from cgplex.workers import count_jobs
@@ -69,6 +70,12 @@ def train(
     from cgplex.training.request import Request, run
 
     data, labels = take_arrays(data, labels, options)
+    for name in ("images", "masks"):
+        check_path(name, options.get(name))
+    check_path("output", output)
+    check_function("fitness", fitness, "truth", "predicted")
+    check_function("progress", progress, "progress")
+    check_function("notify", notify, "note")
     folder = None if output is None else Path(output)
     if resume and not folder:
         raise CgplexError("resume needs the run's folder as output.")

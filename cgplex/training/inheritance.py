@@ -1,6 +1,7 @@
 """A call's settings: those given, over those of the run that it starts from, replays or resumes."""
 
 import json
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
@@ -36,9 +37,7 @@ def inherit(
     resumed: Path | None,
     notify: Callable[[str], None],
 ) -> Plan:
-    started, replayed = (
-        m if m is None or isinstance(m, Model) else load(m) for m in (start, replay)
-    )
+    started, replayed = _model("start", start), _model("replay", replay)
     inherited: dict[str, Any] = {}
     stored_start = checkpoint = None
     if started:
@@ -75,6 +74,16 @@ def inherit(
         )
     generations = _generations(replayed, settings) if replayed else None
     return Plan(reading, settings, _single(started) if started else None, generations, checkpoint)
+
+
+def _model(name: str, given: Model | PathLike | None) -> Model | None:
+    if given is None or isinstance(given, Model):
+        return given
+    if not isinstance(given, str | os.PathLike):
+        raise CgplexError(
+            f"{name} must be a Model or its path, not of type {type(given).__name__}."
+        )
+    return load(given)
 
 
 def _unusual(inherited: Mapping[str, Any], options: Mapping[str, Any]) -> str:

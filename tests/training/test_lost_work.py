@@ -114,7 +114,7 @@ class Gain:
     def __init__(self, by):
         self.by = by
     def apply(self, image):
-        return cv2.add(image, self.by * 1)
+        return np.maximum(image, self.by * 1)
 
 GAIN = Gain(10)
 
