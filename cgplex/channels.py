@@ -3,8 +3,11 @@
 import numpy as np
 
 
-def channels_last(image: np.ndarray) -> np.ndarray:
-    """Return (height, width, channels) from (H, W), (H, W, C) or (C, H, W), without copying."""
+def channels_last(image: np.ndarray, channels: int = 0) -> np.ndarray:
+    """Return (height, width, channels) from (H, W), (H, W, C) or (C, H, W), without copying.
+
+    Where the number of `channels` is known, it says which end holds them.
+    """
     image = np.asarray(image)
     if image.ndim not in (2, 3) or image.size == 0 or image.dtype.kind not in "buif":
         raise ValueError(
@@ -15,9 +18,10 @@ def channels_last(image: np.ndarray) -> np.ndarray:
     if image.ndim == 2:
         return image[..., None]
     # Up to four values in the last axis are always colour; otherwise the shorter end is.
-    if image.shape[2] > 4 and image.shape[0] < min(image.shape[1:]):
-        return np.moveaxis(image, 0, 2)
-    return image
+    if image.shape[2] <= 4 or image.shape[2] == channels:
+        return image
+    is_first = image.shape[0] == channels or image.shape[0] < min(image.shape[1:])
+    return np.moveaxis(image, 0, 2) if is_first else image
 
 
 def has_alpha(image: np.ndarray) -> bool:

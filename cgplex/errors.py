@@ -1,4 +1,4 @@
-"""The one exception that stands for a user's mistake."""
+"""The exceptions that stand for a user's mistake."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,12 @@ from difflib import get_close_matches
 
 class CgplexError(ValueError):
     """Bad input. The message names the file or option, the cause and the way out."""
+
+
+class OperatorError(CgplexError):
+    """A user's own operator or endpoint failed. `culprit` names it."""
+
+    culprit = ""
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -1,11 +1,19 @@
 """Every reported score, from counts of pixels or from one table of overlaps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import cv2
 import numpy as np
 
 from cgplex.dataset.model import IGNORE, Class, Task
+
+Scores = dict[str, float | None]
+"""By name. Those of one class are named as in "iou:nucleus"."""
+
+COUNTS = "objects_found", "objects_missed", "objects_false", "empty_images", "empty_images_flagged"
+"""These add up over images, where all other scores are averaged."""
 
 MATCH_THRESHOLDS = tuple(range(50, 100, 5))
 """IoU in per cent, above which two objects match. From 50 up, a match is unique."""
@@ -16,12 +24,12 @@ def headline(task: Task) -> str:
     return "ap50" if task == "instance" else "iou"
 
 
-def _share(part: float, whole: float) -> float:
-    """Finding nothing where there is nothing scores 1."""
-    return part / whole if whole else 1.0
+def _share(part: float, whole: float) -> float | None:
+    """Where there is nothing and nothing was found, there is no score."""
+    return part / whole if whole else None
 
 
-def mask_scores(truth: np.ndarray, found: np.ndarray) -> dict[str, float]:
+def mask_scores(truth: np.ndarray, found: np.ndarray) -> Scores:
     """IoU and Dice of two Boolean masks."""
     both = int(np.count_nonzero(truth & found))
     total = int(np.count_nonzero(truth) + np.count_nonzero(found))
@@ -40,7 +48,7 @@ class Overlaps:
     def matches(self, percent: int) -> np.ndarray:
         return 100 * self.intersection > percent * self.union
 
-    def average_precision(self, percent: int) -> float:
+    def average_precision(self, percent: int) -> float | None:
         hits = int(self.matches(percent).sum())
         return _share(hits, self.n_true + self.n_found - hits)
 
@@ -70,37 +78,89 @@ def overlaps(truth: np.ndarray, found: np.ndarray) -> Overlaps:
     )
 
 
-def object_scores(truth: np.ndarray, found: np.ndarray) -> dict[str, float]:
+def object_scores(table: Overlaps) -> Scores:
     """AP at 0.5, mean AP from 0.5 to 0.95, F1, panoptic quality and the error in the count."""
-    table = overlaps(truth, found)
     matched, objects = table.matches(50), table.n_true + table.n_found
     return {
         "ap50": table.average_precision(50),
-        "mean_ap": float(np.mean([table.average_precision(t) for t in MATCH_THRESHOLDS])),
+        "mean_ap": _mean(map(table.average_precision, MATCH_THRESHOLDS)),
         "f1": _share(2 * int(matched.sum()), objects),
         "pq": _share(2 * float((table.intersection / table.union)[matched].sum()), objects),
         "count_error": abs(table.n_found - table.n_true),
     }
 
 
+def count_regions(truth: np.ndarray, found: np.ndarray, counted: np.ndarray) -> tuple[int, ...]:
+    """The true regions with any pixel marked, those with none, and the marks that touch none."""
+    both = np.flatnonzero(truth & found)
+    n_true, regions = cv2.connectedComponents(truth.view(np.uint8))
+    hits = int(np.count_nonzero(np.bincount(regions.flat[both])))
+    n_marked, regions = cv2.connectedComponents(found.view(np.uint8))
+    is_false = np.arange(n_marked) > 0
+    is_false[regions.flat[both]] = False
+    if not counted.all():
+        known, unknown = (
+            np.bincount(regions[found & w], None, n_marked) for w in (counted, ~counted)
+        )
+        is_false &= known >= unknown
+    return hits, n_true - 1 - hits, int(is_false.sum())
+
+
 def score_image(
-    task: Task, truth: np.ndarray, found: np.ndarray, classes: Sequence[Class] = ()
-) -> dict[str, float]:
+    task: Task,
+    truth: np.ndarray,
+    found: np.ndarray,
+    classes: Sequence[Class] = (),
+    with_counts: bool = True,
+) -> Scores:
     """All scores of one prediction against a sample's labels.
 
-    A multiclass task adds "iou:NAME" for each class; its "iou" and "dice" are means over classes.
+    A multiclass task adds those of each class; its "iou" and "dice" are means over the classes.
     """
     counted = truth != IGNORE
+    masks = {"": (truth > 0, found > 0)}
     if task == "multiclass":
-        each = {
-            f"iou:{c.name}": mask_scores(truth == position, (found == c.value) & counted)
-            for position, c in enumerate(classes, 1)
-        }
-        return mean_scores(list(each.values())) | {key: s["iou"] for key, s in each.items()}
-    scores = mask_scores(truth > 0, (found > 0) & counted)
-    return scores | object_scores(truth, found) if task == "instance" else scores
+        masks = {f":{c.name}": (truth == n, found == c.value) for n, c in enumerate(classes, 1)}
+    each = {name: mask_scores(true, marked & counted) for name, (true, marked) in masks.items()}
+    scores = {key: _mean(own[key] for own in each.values()) for key in ("iou", "dice")}
+    scores |= {key + name: own[key] for key in ("iou", "dice") for name, own in each.items()}
+    if task == "instance":
+        table = overlaps(truth, found)
+        scores |= object_scores(table)
+    if not with_counts:
+        return scores
+    if task == "instance":
+        hits = int(table.matches(50).sum())
+        counts = [hits, table.n_true - hits, table.n_found - hits]
+    else:
+        counts = np.sum([count_regions(*pair, counted) for pair in masks.values()], 0).tolist()
+    is_empty = not any(true.any() for true, _ in masks.values())
+    counts += int(is_empty), int(is_empty and scores["iou"] is not None)
+    return scores | dict(zip(COUNTS, counts, strict=True))
 
 
-def mean_scores(scores: Sequence[dict[str, float]]) -> dict[str, float]:
-    """The mean of each score."""
-    return {key: float(np.mean([each[key] for each in scores])) for key in scores[0]}
+def combine(images: Sequence[Scores]) -> Scores:
+    """The scores of a set: each a mean over the images that have it, and the counts' sums.
+
+    Classes weigh equally, so that a rare one which is never found shows in full.
+    """
+    whole = {key: _mean(each[key] for each in images) for key in images[0]}
+    for key in ("iou", "dice"):
+        if classes := [value for name, value in whole.items() if name.startswith(f"{key}:")]:
+            whole[key] = _mean(classes)
+    return whole | {key: sum(each[key] or 0 for each in images) for key in COUNTS if key in whole}
+
+
+def describe_counts(scores: Mapping[str, Any]) -> str:
+    found, missed, false, empty, flagged = (scores[key] for key in COUNTS)
+    objects = f"Objects: {found:,} found, {missed:,} missed, {false:,} false."
+    return objects + (f" Empty images: {flagged:,} of {empty:,} flagged." if empty else "")
+
+
+def spell_score(value: float | None) -> str:
+    return "none" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return float(np.mean(known)) if known else None

@@ -83,6 +83,12 @@ class Settings:
         "Work at 1/N of the images' size. By default it follows the objects' thickness.",
         kind=int, low=1, high=32,
     )  # fmt: skip
+    scaling: str = option(
+        "auto",
+        "shared: one range of values for all images; each: every image by its own values; auto: "
+        "each, if the training images' scales differ.",
+        choices=("auto", "shared", "each"),
+    )
     ensemble: bool = option(False, "Make the vote of all runs the model.", kind=bool)
     folds: int | None = option(
         None, "Also cross-validate in this many folds, for an honest estimate.", kind=int, low=2

@@ -13,6 +13,7 @@ from math import ceil
 import numpy as np
 
 from cgplex.dataset.model import IGNORE, Sample
+from cgplex.errors import CgplexError
 from cgplex.pipeline.fit_scaling import spread
 from cgplex.pipeline.planes import Input
 from cgplex.pipeline.scaling import Scaling
@@ -75,14 +76,21 @@ def cut_pieces(
     covered: Counter[int] = Counter()
     for number, sample in enumerate(samples):
         image, labels = sample.load()
+        try:
+            scale = scaling.converter(image)
+        except CgplexError as error:  # Only a scaling that was fitted on other images refuses.
+            cause = error.__cause__
+            raise CgplexError(
+                f"{sample.image}: does not fit the model of --start: {cause}. Train without it."
+            ) from error
         if labels.size <= whole:
-            pieces.append(Piece(scaling.apply(image), labels, False))
+            pieces.append(Piece(scale(image), labels, False))
             continue
         quota = max((room + number) // len(samples), 1)
         wanted = [label for label in sample.classes if covered[label] < _LEAST_PER_CLASS]
         covered.update(wanted)
         for tile in _choose_tiles(labels, side, quota, wanted, rng):
-            pieces.append(Piece(scaling.apply(image[tile].copy()), labels[tile].copy(), True))
+            pieces.append(Piece(scale(image[tile].copy()), labels[tile].copy(), True))
     return pieces
 
 

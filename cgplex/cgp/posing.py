@@ -1,6 +1,7 @@
 """From a dataset and settings to a problem: fit the preprocessing, and plan the stages."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +19,6 @@ from cgplex.operators.function_set import load_function_set
 from cgplex.pipeline.fit_scaling import fit_scaling
 from cgplex.pipeline.graph import Pipeline
 from cgplex.pipeline.planes import Input
-from cgplex.pipeline.scaling import Scaling, ranges_for
 from cgplex.settings import Settings
 
 SCALABLE_ENDPOINTS = ("threshold", "components", "watershed")
@@ -37,7 +37,9 @@ def pose(
     function_set = load_function_set(settings.functions or "default")
     endpoint = choose_endpoint(dataset.task, settings, function_set, start)
 
-    scaling = start.scaling if start else fit_scaling(samples, dataset.mixes_grey)
+    scaling = start.scaling if start else fit_scaling(samples, dataset.mixes_grey, settings.scaling)
+    if settings.scaling not in ("auto", "each" if scaling.blanks else "shared"):
+        raise CgplexError("--start keeps its model's scaling. Leave out --scaling.")
     shrink = start.shrink if start else settings.shrink or 1
     if endpoint.operator.name not in SCALABLE_ENDPOINTS:
         shrink = 1
@@ -48,8 +50,7 @@ def pose(
         raise CgplexError(
             f"--shrink must be {shrink} with this --start or --endpoint. Leave it out."
         )
-    _check_scaling(dataset, scaling)
-    pieces = cut_pieces(samples, scaling, shrink, rng)
+    pieces = cut_pieces(samples, replace(scaling, any_range=not start), shrink, rng)
 
     def varied() -> Iterable[Piece]:  # Made anew for each use, since at full size they are large.
         return pieces if paper else with_variations(pieces, shrink, settings.seed)
@@ -78,15 +79,6 @@ def pose(
         fitness,
     )
     return problem, pieces
-
-
-def _check_scaling(dataset: Dataset, scaling: Scaling) -> None:
-    """Find an image of another bit depth now, and not once the search is over."""
-    for sample in dataset.samples:
-        try:
-            ranges_for(np.array(sample.value_range).astype(sample.dtype), scaling.ranges)
-        except ValueError as error:
-            raise CgplexError(f"{sample.image}: {error}.") from error
 
 
 def _plan(

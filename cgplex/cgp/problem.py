@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,6 +54,16 @@ class Problem:
             replace(case, labels=layer_labels(case.labels, self.class_order, layer))
             for case in self.cases
         ]
+
+    def without_empty_cases(self, stage: Stage, score: float) -> float:
+        """A search's score as it is shown: empty cases, which it counts as 1, can only cost."""
+        filled = self._filled_shares[stage.layer]
+        return max(1 - (1 - score) / filled, 0.0) if filled else 0.0
+
+    @cached_property
+    def _filled_shares(self) -> list[float]:
+        layers = map(self.layer_cases, range(self.stages[-1].layer + 1))
+        return [float(np.mean([(case.labels > 0).any() for case in cases])) for cases in layers]
 
     def objective(self, stage: Stage) -> Objective:
         key = stage.layer, stage.evolves_endpoint

@@ -12,6 +12,7 @@ import numpy as np
 from cgplex.cgp import cases
 from cgplex.cgp.cases import Piece
 from cgplex.dataset.model import IGNORE
+from cgplex.pipeline.planes import channel
 
 CASES = 48
 LEAST_SIDE = 128
@@ -53,7 +54,8 @@ def _varied(piece: Piece, rng: np.random.Generator) -> Piece:
     gain, gamma, contrast, colour, zoom = map(factor, (GAIN, GAMMA, CONTRAST, COLOUR, ZOOM))
     size = tuple(max(1, round(n * zoom)) for n in piece.labels.shape[::-1])
     planes = [
-        cv2.resize(p, size, interpolation=cv2.INTER_NEAREST_EXACT) for p in cv2.split(piece.image)
+        cv2.resize(channel(piece.image, index), size, interpolation=cv2.INTER_NEAREST_EXACT)
+        for index in range(piece.image.shape[2])
     ]
     medians = np.median(piece.image[::4, ::4], axis=(0, 1))
     if len(planes) == 3:

@@ -17,6 +17,7 @@ from cgplex.cli.flags import (
     plugin_flag,
 )
 from cgplex.dataset.options import ReadOptions
+from cgplex.results.options import PredictOptions
 
 _READING = [field.name for field in fields(ReadOptions) if field.name != "task"]
 
@@ -26,12 +27,14 @@ _READING = [field.name for field in fields(ReadOptions) if field.name != "task"]
 @click.argument("folder", required=False, type=click.Path())
 @nodes_flag
 @flags_of(ReadOptions, *_READING)
+@flags_of(PredictOptions, "any_range")
 @plugin_flag
 @jobs_flag
 @json_flag
 def command(model: str, folder: str | None, nodes: int | None, as_json: bool, **flags: Any) -> None:
     """Score a model on annotated images: the test split, if there is one."""
     from cgplex.messages import counted, printable
+    from cgplex.metrics import COUNTS, describe_counts, spell_score
 
     if not (folder or flags["images"]):
         raise click.UsageError("Give a FOLDER, or --images and --masks.")
@@ -46,8 +49,9 @@ def command(model: str, folder: str | None, nodes: int | None, as_json: bool, **
         return
     names = [printable(name) for name in (*result.names, "mean")]
     width = max(map(len, names))
-    headers = [f"{printable(key):>8}" for key in result.means]
-    click.echo("  ".join([" " * width, *headers]))
+    columns = {key: max(len(printable(key)), 8) for key in result.means if key not in COUNTS}
+    click.echo("  ".join([" " * width, *(f"{printable(k):>{n}}" for k, n in columns.items())]))
     for name, scores in zip(names, (*result.scores, result.means), strict=True):
-        cells = [f"{value:{len(h)}.3f}" for value, h in zip(scores.values(), headers, strict=True)]
+        cells = [f"{spell_score(scores[key]):>{length}}" for key, length in columns.items()]
         click.echo("  ".join([f"{name:<{width}}", *cells]))
+    click.echo(describe_counts(result.means))

@@ -20,7 +20,7 @@ def live_progress() -> Iterator[Callable[[Progress], None]]:
         now = time.monotonic()
         first = first if first and first[1] <= progress.done else (now, progress.done)
         text = (
-            f"{progress.stage}: best score {progress.score:.3f} with {progress.nodes} nodes, "
+            f"{progress.stage}: search score {progress.score:.3f} with {progress.nodes} nodes, "
             f"{progress.generations} generations"
         )
         if gained := progress.done - first[1]:

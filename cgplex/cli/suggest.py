@@ -6,14 +6,24 @@ from typing import Any
 import click
 
 from cgplex.cli.console import say
-from cgplex.cli.flags import given, jobs_flag, json_flag, open_model, plugin_flag, scheduler_flag
+from cgplex.cli.flags import (
+    flags_of,
+    given,
+    jobs_flag,
+    json_flag,
+    open_model,
+    plugin_flag,
+    scheduler_flag,
+)
 from cgplex.cli.predict import counting_files, exit_if_failed, inputs_argument
+from cgplex.results.options import PredictOptions
 
 
 @click.command("suggest")
 @click.argument("model", type=click.Path())
 @inputs_argument
 @click.option("--top", type=click.IntRange(1), help="List only this many images.")
+@flags_of(PredictOptions, "any_range")
 @plugin_flag
 @jobs_flag
 @scheduler_flag

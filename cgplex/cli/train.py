@@ -61,7 +61,7 @@ def command(folder: str | None, output: str | None, **flags: Any) -> None:
 
 
 def _summarise(model: "Model") -> None:
-    from cgplex.metrics import headline
+    from cgplex.metrics import describe_counts, headline, spell_score
 
     click.echo(f"\nThe best pipeline at each size:\n{model.front!r}")
     click.echo(f"\nThe chosen pipeline:\n{model}\n")
@@ -71,11 +71,12 @@ def _summarise(model: "Model") -> None:
     for split, means in scores.items():
         plain = model.training["plain_threshold"].get(split)
         name = f"{_SPLIT_NAMES[split]} ({means['images']} images)"
-        click.echo(
-            f"{name:<32}{means[metric]:>8.3f}" + (f"{plain[metric]:>18.3f}" if plain else "")
-        )
+        baseline = f"{spell_score(plain[metric]):>18}" if plain else ""
+        click.echo(f"{name:<32}{spell_score(means[metric]):>8}{baseline}")
         for class_name, iou in means.get("class_iou", {}).items():
-            click.echo(f"  {class_name:<30}{iou:>8.3f}")
+            click.echo(f"  {class_name:<30}{spell_score(iou):>8}")
+    split = next(split for split in ("test", "folds", "val", "train") if split in scores)
+    click.echo(f"On the {_SPLIT_NAMES[split]} images. {describe_counts(scores[split])}")
     if not scores.keys() & {"test", "folds"}:
         click.echo(
             "These images shaped the pipeline, so new ones will score lower. For the accuracy to "

@@ -29,7 +29,7 @@ def pair_arrays(images: Any, masks: Any) -> Pairing:
             Pair(
                 f"{at:0{digits}}",
                 "train",
-                _item(image, f"images[{at}]"),
+                _item(image, f"images[{at}]", _channels(image, mask)),
                 _item(mask, f"masks[{at}]"),
             )
             for at, (image, mask) in enumerate(zip(images, masks, strict=True))
@@ -44,5 +44,13 @@ def _is_one_mask(masks: Any, images: Any) -> bool:
     return masks.dtype != object and (masks.ndim == 2 or is_colour)
 
 
-def _item(value: Any, name: str) -> Path | Array:
-    return Path(value) if isinstance(value, str | os.PathLike) else Array(name, value)
+def _channels(image: Any, mask: Any) -> int:
+    """The length of the image's axis that its mask lacks, or 0."""
+    shape, size = list(getattr(image, "shape", ())), list(getattr(mask, "shape", ()))[:2]
+    if len(shape) != 3:
+        return 0
+    return shape[2] if shape[:2] == size else shape[0] if shape[1:] == size else 0
+
+
+def _item(value: Any, name: str, channels: int = 0) -> Path | Array:
+    return Path(value) if isinstance(value, str | os.PathLike) else Array(name, value, channels)

@@ -41,6 +41,8 @@ class Array:
 
     name: str
     pixels: Any
+    channels: int = 0
+    """How many it should have, if that is known. It tells which end holds them."""
 
     def __str__(self) -> str:
         return self.name
@@ -121,7 +123,7 @@ def split_alpha(source: Source, pixels: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def _array_source(array: Array) -> Source:
     try:
-        pixels = channels_last(array.pixels)
+        pixels = channels_last(array.pixels, array.channels)
     except ValueError as error:
         raise CgplexError(f"{array}: {error}.") from error
     height, width, channels = pixels.shape

@@ -118,6 +118,7 @@ def _read(
     else:
         root = None if data is None else Path(data)
         pairing = pair_folder(root, options)
+        options = pairing.options or options
     return _load(pairing, options, value_names(root, options), classes, jobs, like)
 
 
@@ -151,7 +152,8 @@ def _load(
 ) -> Dataset:
     pairs = sorted(pairing.pairs, key=lambda pair: (_SPLITS.index(pair.split), pair.name))
     notes, problems = list(pairing.notes), list(pairing.problems)
-    if pairs and not (options.axes or options.project) and (axes := axes_from_mask(pairs[0])):
+    is_open = pairs and not (options.axes or options.project)
+    if is_open and (axes := axes_from_mask(pairs[0], options)):
         options = replace(options, axes=axes)
         notes.append(
             f"The TIFFs do not name their axes. By their masks they are {axes}; see --axes."

@@ -74,3 +74,8 @@ class Dataset:
 
     def split(self, name: Split) -> tuple[Sample, ...]:
         return tuple(sample for sample in self.samples if sample.split == name)
+
+    def scored(self, name: Split) -> tuple[Sample, ...]:
+        """A split without copies of training images, which would flatter a held-out score."""
+        seen = set() if name == "train" else {sample.digest for sample in self.split("train")}
+        return tuple(sample for sample in self.split(name) if sample.digest not in seen)

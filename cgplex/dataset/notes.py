@@ -54,4 +54,4 @@ def hints(
 def leaks(samples: Sequence[Sample]) -> Iterator[str]:
     trained = {sample.digest for sample in samples if sample.split == "train"}
     if copies := [s.image for s in samples if s.split != "train" and s.digest in trained]:
-        yield f"These held-out images are also training images: {some(copies, 3)}."
+        yield f"These held-out images are also training images, so not scored: {some(copies, 3)}."

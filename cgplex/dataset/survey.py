@@ -103,7 +103,7 @@ def _look(pixels: np.ndarray) -> tuple[int, str, tuple[float, float], bytes]:
     return pixels.shape[2], pixels.dtype.name, value_range, digest.digest()
 
 
-def axes_from_mask(pair: Pair) -> str | None:
+def axes_from_mask(pair: Pair, options: ReadOptions) -> str | None:
     """Where a TIFF does not name its third axis: planes if its mask has as many, else channels."""
     try:
         with open_image(pair.image) as image:
@@ -116,4 +116,6 @@ def axes_from_mask(pair: Pair) -> str | None:
         return None  # The survey reports it.
     if planes == length:
         return "ZYX"
+    if options.channels and length <= 4:
+        return None  # Channels anyway. Stored in a model, CYX would make channels of any stack.
     return "CYX" if planes == 1 and length <= _MOST_UNNAMED_CHANNELS else None

@@ -14,8 +14,9 @@ from cgplex.export.values import literal
 from cgplex.messages import counted
 from cgplex.operators.joins import JOINS
 from cgplex.pipeline.graph import Pipeline, Step
+from cgplex.pipeline.intensity import own_ranges, sampled_rows, trained_ranges
 from cgplex.pipeline.planes import SOURCES, enlarge, shrink
-from cgplex.pipeline.scaling import match_channels, ranges_for, to_uint8
+from cgplex.pipeline.scaling import CHECKED_PIXELS, MEASURED_PIXELS, match_channels, to_uint8
 
 if TYPE_CHECKING:
     from cgplex.model import Model
@@ -25,6 +26,8 @@ _RETURNS = {
     "instance": "int32 labels: 0 on the background, objects from 1 up",
     "multiclass": "each pixel's class, as a key of CLASSES",
 }
+_RESERVED = {"segment", "image", "any_range", "picked", "sample"}
+_RESERVED |= {"RANGES", "BACKGROUNDS", "BLANKS", "CLASSES"}
 # What importing `cgplex.pipeline.graph` does for `predict`.
 _KEEP_PLANES = """\
 # Once it has seen a block this large freed, glibc reuses the memory of planes instead of asking
@@ -45,7 +48,7 @@ def to_python(model: "Model") -> str:
 
 def _script(model: "Model") -> str:
     pipeline = model.pipeline
-    bundle = Bundle(reserved=("segment", "image", "RANGES", "CLASSES"))
+    bundle = Bundle(reserved=_RESERVED)
     steps = (*pipeline.steps, *pipeline.endpoints)
     functions = {step.name: _add_operator(bundle, step) for step in steps}
     operators, helpers = bundle.take_functions(functions.values()), bundle.take_rest()
@@ -58,7 +61,7 @@ def _script(model: "Model") -> str:
     ]
     parts = [
         "\n\n".join(head),
-        f"def segment(image):\n{body.rstrip()}",
+        f"def segment(image, any_range=False):\n{body.rstrip()}",
         *_section("The operators, in order of use", operators),
         *_section("What the operators use", helpers),
         *_section(
@@ -94,9 +97,16 @@ def _add_operator(bundle: Bundle, step: Step) -> str:
 
 def _constants(model: "Model") -> Iterator[str]:
     pipeline = model.pipeline
-    ranges = {dtype: [tuple(p) for p in pairs] for dtype, pairs in pipeline.scaling.ranges.items()}
-    comment = "# By dtype, the values that become 0 and 255 in each channel."
-    yield f"{comment}\nRANGES = {literal(ranges)}"
+    scaling = pipeline.scaling
+    if scaling.blanks:
+        comment = "# Each image is scaled by its own values, within these bounds: see own_ranges."
+        yield f"{comment}\nBLANKS = {literal(list(scaling.blanks))}"
+    for name, table, comment in (
+        ("RANGES", scaling.ranges, "the values that become 0 and 255 in each channel"),
+        ("BACKGROUNDS", scaling.backgrounds, "how dark and bright the background was in training"),
+    ):
+        if lists := {dtype: [tuple(pair) for pair in pairs] for dtype, pairs in table.items()}:
+            yield f"# By dtype, {comment}.\n{name} = {literal(lists)}"
     if pipeline.values:
         names = {each.value: each.name for each in model.classes}
         classes = {pipeline.values[0]: "background"} | names
@@ -113,19 +123,25 @@ def _body(model: "Model", bundle: Bundle, functions: Mapping[str, str]) -> Itera
         smaller, larger = bundle.add_function(shrink), bundle.add_function(enlarge)
     finisher, form = pipeline.finisher
     finish, match = bundle.add_function(finisher), bundle.add_function(match_channels)
-    fit, scale = bundle.add_function(ranges_for), bundle.add_function(to_uint8)
+    arrange, rows = bundle.add_function(channels_last), bundle.add_function(sampled_rows)
+    scale = bundle.add_function(to_uint8)
+    fit = bundle.add_function(own_ranges if scaling.blanks else trained_ranges)
     names = _variables(pipeline, bundle.taken)
 
     yield '"""Segment an (H, W) array, or an (H, W, C) one in RGB order.'
     yield ""
     yield f"Returns {_RETURNS[pipeline.task]}."
+    yield "An image on another scale than the training images raises ValueError, unless any_range."
     yield '"""'
     if model.reading.channels:
-        picked = list(model.reading.channels)
-        yield f"image = {bundle.add_function(channels_last)}(image)[..., {picked}]"
+        yield f"image = {arrange}(image)[..., {list(model.reading.channels)}]"
+    else:
+        yield f"image = {arrange}(image, channels={scaling.channels})"
     expected = {"channels": scaling.channels, "accepts_grey": scaling.accepts_grey}
-    yield f"image = {_call(match, ['image'], expected)}"
-    yield f"image = {scale}(image, {fit}(image, RANGES))"
+    yield f"picked = {_call(match, ['image'], expected)}"
+    yield f"sample = {rows}(image, {MEASURED_PIXELS if scaling.blanks else CHECKED_PIXELS})[picked]"
+    known = "BLANKS" if scaling.blanks else "RANGES, BACKGROUNDS"
+    yield f"image = {scale}(image, picked, {fit}(sample, {known}, any_range))"
     for plane in pipeline.inputs:
         made = _call(functions[plane.name], ["image"], plane.parameters)
         made = f"{smaller}({made}, {pipeline.shrink})" if pipeline.shrink > 1 else made

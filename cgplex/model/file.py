@@ -1,5 +1,6 @@
 """Between a model and its model.json."""
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ def to_dict(model: Model) -> dict[str, Any]:
         "version": schema.VERSION,
         "task": model.task,
         **(classes if model.classes else {}),
-        "preprocessing": asdict(pipeline.scaling) | {"shrink": pipeline.shrink},
+        "preprocessing": storage.preprocessing_entry(pipeline),
         "pipeline": storage.graph_entry(pipeline),
         "reading": asdict(model.reading),
         "settings": dict(model.settings),
@@ -44,6 +45,8 @@ def to_dict(model: Model) -> dict[str, Any]:
 
 def load(path: PathLike) -> Model:
     """Read a model.json, or the one in a run's folder. No code from the file is run."""
+    if not isinstance(path, str | os.PathLike):
+        raise CgplexError(f"A model is loaded from a path, not from a {type(path).__name__}.")
     path = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
     try:
         if path.stat().st_size > MAX_MODEL_BYTES:

@@ -15,6 +15,21 @@ if TYPE_CHECKING:
 ImageLike = np.ndarray | PathLike
 
 
+def is_many(given: object) -> bool:
+    """Whether this is a list of images, and not one image as nested lists of numbers."""
+    if not isinstance(given, list | tuple):
+        return False
+    return all(
+        isinstance(item, str | os.PathLike) or getattr(item, "ndim", 0) > 1 for item in given
+    )
+
+
+def only_one(image: ImageLike) -> ImageLike:
+    if is_many(image):
+        raise CgplexError("This takes one image, not a list. Call it for each.")
+    return image
+
+
 def read_stack(model: "Model", path: PathLike) -> Image:
     """All the planes of a file, with the model's channels."""
     reading = model.reading
@@ -25,6 +40,7 @@ def read_stack(model: "Model", path: PathLike) -> Image:
 
 def one_plane(model: "Model", image: ImageLike) -> np.ndarray:
     """One plane with the model's channels. Of a stack, the middle one."""
+    image = only_one(image)
     if isinstance(image, str | os.PathLike):
         pixels = read_stack(model, image).pixels
         return pixels[len(pixels) // 2]

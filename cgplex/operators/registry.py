@@ -37,6 +37,10 @@ class Operator:
     def name(self) -> str:
         return self.function.__name__
 
+    @property
+    def title(self) -> str:
+        return f"the {'endpoint' if self.is_endpoint else 'operator'} '{self.name}'"
+
     @cached_property
     def built_in(self) -> bool:
         return (self.function.__module__ or "").startswith("cgplex.")

@@ -1,42 +1,57 @@
-"""Finding, once, on the training images, the values that become 0 and 255."""
+"""Finding, on the training images, the values that become 0 and 255."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cgplex.dataset.model import Sample
-from cgplex.pipeline.scaling import Scaling
+from cgplex.errors import CgplexError
+from cgplex.pipeline.intensity import Ranges, noise, ordered, sampled_rows, without_no_data
+from cgplex.pipeline.scaling import MEASURED_PIXELS, Scaling
 
-MAX_FITTED_IMAGES = 48
-_FITTED_PIXELS = 200_000
+MAX_FITTED_IMAGES, MAX_CHANNELS = 48, 512
+SHARED_FACTOR = 5
+"""If the range of all images is this many times that of one, their scales differ."""
 
 
-def fit_scaling(samples: Sequence[Sample], accepts_grey: bool = False) -> Scaling:
-    """Fit ranges that hold nearly all pixels of every training image, and of its objects."""
-    spans = defaultdict(list)
-    training = [sample for sample in samples if sample.split == "train"] or samples
-    one_of_each = {kind: s for s in training for kind in (s.dtype, *s.classes)}.values()
-    for sample in dict.fromkeys((*spread(training, MAX_FITTED_IMAGES), *one_of_each)):
+class _Levels(NamedTuple):
+    """Of one channel or of several, without no-data values. NaN where nothing is known."""
+
+    low: Any
+    high: Any
+    darkest: Any
+    """With `brightest`, the range of the background."""
+    brightest: Any
+    ground: Any
+    """The background's median."""
+    noise: Any
+
+
+def fit_scaling(
+    samples: Sequence[Sample], accepts_grey: bool = False, mode: str = "auto"
+) -> Scaling:
+    """One range for all training images or, if their scales differ, each image's own."""
+    if (channels := samples[0].channels) > MAX_CHANNELS:
+        raise CgplexError(
+            f"{samples[0].image}: has {channels:,} channels; the limit is {MAX_CHANNELS}. "
+            "Pick some with --channels."
+        )
+    by_dtype: dict[str, dict[Sample, np.ndarray]] = defaultdict(dict)
+    for sample in _fitted_samples([s for s in samples if s.split == "train"] or samples):
         image, labels = sample.load()
-        spans[image.dtype.name].append(_span(image, labels))
-    ranges = {}
-    for dtype, found in sorted(spans.items()):
-        low, high = np.fmin.reduce(found)[0], np.fmax.reduce(found)[1]
-        low, high = np.nan_to_num(low), np.nan_to_num(high)
-        if dtype == "uint8" and len(spans) == 1 and (high - low).max() >= 128:
-            low, high = np.zeros_like(low), np.full_like(high, 255)
-        else:
-            # Leave room for brighter and darker images, and never amplify whole numbers into
-            # steps so coarse that a blank channel turns to noise.
-            room = 0.05 * (high - low)
-            low, high = np.where(low >= 0, np.maximum(low - room, 0), low - room), high + room
-            if np.dtype(dtype).kind != "f":
-                low = np.floor(low)
-                high = np.maximum(np.ceil(high), low + 16)
-            high = np.where(high > low, high, low + 1)
-        ranges[dtype] = tuple(zip(low.tolist(), high.tolist(), strict=True))
-    return Scaling(samples[0].channels, ranges, accepts_grey)
+        by_dtype[image.dtype.name][sample] = _measure(image, labels)
+    if mode == "each" or (mode == "auto" and any(map(_scales_differ, by_dtype.values()))):
+        filled = [v for found in by_dtype.values() for s, v in found.items() if s.foreground_pixels]
+        return Scaling(channels, {}, accepts_grey, blanks=_blanks(np.array(filled)))
+    ranges, backgrounds = {}, {}
+    for dtype, found in sorted(by_dtype.items()):
+        levels = list(found.values())
+        least, most = (_Levels(*np.nan_to_num(f.reduce(levels))) for f in (np.fmin, np.fmax))
+        ranges[dtype] = _pairs(*_with_room(least.low, most.high, dtype, len(by_dtype) == 1))
+        backgrounds[dtype] = _pairs(least.darkest, most.brightest)
+    return Scaling(channels, ranges, accepts_grey, backgrounds)
 
 
 def spread(samples: Sequence[Sample], most: int) -> list[Sample]:
@@ -45,18 +60,93 @@ def spread(samples: Sequence[Sample], most: int) -> list[Sample]:
     return [samples[i * len(samples) // count] for i in range(count)]
 
 
-def _span(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Low and high for each channel, ignoring hot pixels but not rare objects."""
-    pixels = image.reshape(-1, image.shape[2])
-    span = np.full((2, image.shape[2]), np.nan)
-    objects = pixels.take(_thinned(np.flatnonzero(labels > 0)), axis=0)
-    for chosen, clip in ((_thinned(pixels), 0.05), (objects, 1)):
-        for channel, values in enumerate(chosen.T.astype(np.float64, order="C")):
-            if (values := values[np.isfinite(values)]).size:
-                low, high = np.percentile(values, (clip, 100 - clip))
-                span[:, channel] = np.fmin(span[0, channel], low), np.fmax(span[1, channel], high)
-    return span
+def _fitted_samples(samples: Sequence[Sample]) -> list[Sample]:
+    """An even spread, one of each dtype and class, and the brightest and the dimmest."""
+    one_of_each = {kind: s for s in samples for kind in (s.dtype, *s.classes)}.values()
+    filled = [sample for sample in samples if sample.foreground_pixels] or samples
+    by_file: dict[str, Sample] = {}
+    for sample in sorted(filled, key=lambda sample: sample.value_range[1]):
+        by_file[sample.image] = sample
+    peaks = sorted(by_file.values(), key=lambda sample: sample.value_range[1])
+    chosen = spread(samples, MAX_FITTED_IMAGES)
+    files = {sample.image for sample in chosen}
+    brightest_planes = [sample for sample in peaks if sample.image in files]
+    return list(dict.fromkeys((*chosen, *one_of_each, *brightest_planes, peaks[0], peaks[-1])))
 
 
-def _thinned(items: np.ndarray) -> np.ndarray:
-    return items[:: len(items) // _FITTED_PIXELS | 1]
+def _measure(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """`_Levels` for each channel, as (levels, channels)."""
+    is_object = sampled_rows(labels[..., None], MEASURED_PIXELS)[0] > 0
+    inside = np.flatnonzero(labels > 0)
+    inside = inside[:: len(inside) // MEASURED_PIXELS | 1]
+    objects = image.reshape(-1, image.shape[2]).take(inside, axis=0).T
+    channels = zip(sampled_rows(image, MEASURED_PIXELS), objects, strict=True)
+    return np.array([_levels(rows, is_object, ordered(own)) for rows, own in channels]).T
+
+
+def _levels(rows: np.ndarray, is_object: np.ndarray, objects: np.ndarray) -> _Levels:
+    """Hot pixels do not set the range, but rare objects do."""
+    values, background = ordered(rows), ordered(rows[~is_object])
+    if not values.size:
+        return _Levels(*[np.nan] * len(_Levels._fields))
+    low, high = without_no_data(values)[[0, -1]]
+    grain = noise(np.where(is_object, np.nan, rows))
+    # A lone value is no gap in the data if it is the objects' own, or all the background there is.
+    if _between(background, low, high).size < _between(values, low, high).size / 5:
+        low, high = values[[0, -1]]
+    if _between(objects, low, high).size > objects.size / 2:
+        objects = _between(objects, low, high)
+    values, background = _between(values, low, high), _between(background, low, high)
+    background = background if background.size else values
+    ends = np.percentile(values, (0.05, 99.95)).tolist()
+    ends += np.percentile(objects, (1, 99)).tolist() if objects.size else []
+    darkest, ground, brightest = np.percentile(background, (5, 50, 95))
+    darkest = min(darkest, values[len(values) // 20])
+    return _Levels(min(ends), max(ends), darkest, brightest, ground, grain)
+
+
+def _between(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    return values[values.searchsorted(low) : values.searchsorted(high, "right")]
+
+
+def _scales_differ(found: dict[Sample, np.ndarray]) -> bool:
+    """Whether one range would leave some file with objects only a few greys in every channel."""
+    by_file = defaultdict(list)
+    for sample, levels in found.items():
+        by_file[sample.image].append(levels)
+
+    def span(levels: Sequence[np.ndarray]) -> np.ndarray:
+        return np.fmax.reduce(levels)[1] - np.fmin.reduce(levels)[0]
+
+    whole = span(list(found.values()))
+    filled = {sample.image for sample in found if sample.foreground_pixels}
+    return any(
+        whole.any() and (SHARED_FACTOR * span(by_file[file]) <= whole).all() for file in filled
+    )
+
+
+def _blanks(levels: np.ndarray) -> Ranges:
+    """A blank image is scaled to look like the background of the noisiest training image."""
+    each = _Levels(*levels.swapaxes(0, 1))
+    with np.errstate(all="ignore"):
+        spans = np.subtract(each.high, each.low)
+        grounds = np.ma.masked_invalid(np.subtract(each.ground, each.low) / spans)
+        contrasts = np.ma.masked_invalid(spans / each.noise)
+    ground, contrast = np.ma.median(grounds, axis=0).filled(0), contrasts.min(axis=0).filled(1)
+    return _pairs(ground.round(3), np.maximum(contrast, 1).round(1))
+
+
+def _with_room(low: np.ndarray, high: np.ndarray, dtype: str, alone: bool) -> Sequence[np.ndarray]:
+    """Leave room for brighter and darker images."""
+    if dtype == "uint8" and alone and (high - low).max() >= 128:
+        return np.zeros_like(low), np.full_like(high, 255)
+    room = 0.05 * (high - low)
+    low, high = np.where(low >= 0, np.maximum(low - room, 0), low - room), high + room
+    if np.dtype(dtype).kind != "f":  # Steps too coarse would turn a blank channel to noise.
+        low = np.floor(low)
+        high = np.maximum(np.ceil(high), low + 16)
+    return low, np.where(high > low, high, low + 1)
+
+
+def _pairs(first: np.ndarray, second: np.ndarray) -> Ranges:
+    return tuple(zip(first.tolist(), second.tolist(), strict=True))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cgplex.dataset.model import Task
-from cgplex.errors import CgplexError
+from cgplex.errors import OperatorError
 from cgplex.operators.joins import JOINS
 from cgplex.operators.probe import result_fault
 from cgplex.operators.registry import Operator
@@ -47,10 +47,12 @@ def call(operator: Operator, planes: Sequence[Any], parameters: Mapping[str, Any
     except Exception as error:
         fault = f"raised {type(error).__name__}: {error}"
     if fault:
-        raise CgplexError(
+        failure = OperatorError(
             f"'{operator.name}', on a plane of {planes[0].shape} with {dict(parameters)}, {fault}. "
             "Once it is mended, a training run can go on with --resume."
         )
+        failure.culprit = operator.title
+        raise failure
     return result
 
 
@@ -74,6 +76,10 @@ class Pipeline:
     @property
     def nodes(self) -> int:
         return len(self.steps)
+
+    def on_any_range(self) -> "Pipeline":
+        """The same, but it takes images on another scale than the training images' too."""
+        return replace(self, scaling=replace(self.scaling, any_range=True))
 
     def run(self, image: np.ndarray) -> np.ndarray:
         """Segment one (H, W) or (H, W, C) image."""

@@ -1,17 +1,15 @@
 """A pipeline spelled out as nodes that say how far they look, from raw image to result."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from cgplex.errors import CgplexError
 from cgplex.operators.joins import JOINS, grow_interiors, interior, vote, vote_foreground
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.pipeline.planes import enlarge
-from cgplex.pipeline.rasters import Raster, spans
-from cgplex.pipeline.scaling import Scaling, match_channels, ranges_for
+from cgplex.pipeline.rasters import Raster
 
 # No step can have these names.
 IMAGE, SCALED, RESULT = ":image", ":scaled", ":result"
@@ -35,7 +33,7 @@ class Node:
 def plan(pipeline: Pipeline, image: Raster) -> list[Node]:
     """What `Pipeline.run` does to this (H, W, C) image."""
     shrink = pipeline.shrink
-    nodes = [Node(SCALED, scaler(pipeline.scaling, image), (IMAGE,), 0)]
+    nodes = [Node(SCALED, pipeline.scaling.converter(image), (IMAGE,), 0)]
     for plane in pipeline.inputs:
         nodes.append(Node(plane.name, partial(plane.make, factor=shrink), (SCALED,), 1, shrink))
     for step in pipeline.steps:
@@ -66,29 +64,6 @@ def schedule(nodes: Sequence[Node], wanted: Collection[str]) -> list[Node]:
     for at, node in enumerate(kept, 1):
         turn[node.name] = at if node.reach is None else max(turn[name] for name in node.inputs)
     return sorted(kept, key=lambda node: turn[node.name])
-
-
-def scaler(scaling: Scaling, image: Raster) -> Callable[[np.ndarray], np.ndarray]:
-    """A function that scales any part of the image as the whole would be scaled."""
-    if image.dtype.name not in scaling.ranges:  # Then the brightest pixel picks the ranges.
-        try:
-            peaks = [
-                np.fmax.reduce(
-                    match_channels(_column(image[rows]), scaling.channels, scaling.accepts_grey),
-                    axis=None,
-                )
-                for rows in spans(image.shape[0], 256)
-            ]
-            ranges = ranges_for(np.array(peaks), scaling.ranges)
-        except ValueError as error:
-            raise CgplexError(f"The image does not fit the model: {error}.") from error
-        scaling = replace(scaling, ranges={image.dtype.name: ranges})
-    return lambda part: scaling.apply(_column(part)).reshape(*part.shape[:2], -1)
-
-
-def _column(part: np.ndarray) -> np.ndarray:
-    """The pixels in a shape that cannot be taken for channels first, as a thin tile could."""
-    return part.reshape(-1, 1, part.shape[2])
 
 
 def _endpoint(step: Step, shrink: int, shape: tuple[int, ...]) -> Iterator[Node]:

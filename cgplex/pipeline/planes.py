@@ -12,6 +12,8 @@ from cgplex.operators.registry import Plane
 
 def channel(image: np.ndarray, index: int) -> Plane:
     """One channel."""
+    if image.shape[2] > 4:  # OpenCV takes only so many channels.
+        return np.ascontiguousarray(image[..., index])
     return cv2.extractChannel(image, index)
 
 
@@ -23,6 +25,9 @@ def grey(image: np.ndarray) -> Plane:
 def mix(image: np.ndarray, weights: Sequence[float], offset: int) -> Plane:
     """A weighted sum of the channels. Weights count in 32nds, which makes the sum exact."""
     row = [*(round(weight * 32) / 32 for weight in weights), offset + 1 / 64]
+    if image.shape[2] > 4:
+        sums = np.einsum("yxc,c->yx", image, np.array(row[:-1]) * 32).astype(np.int64)
+        return ((sums + 32 * offset + 16) >> 5).clip(0, 255).astype(np.uint8)
     return cv2.transform(image, np.array([row])).reshape(image.shape[:2])
 
 
@@ -33,7 +38,8 @@ def saturation(image: np.ndarray) -> Plane:
 
 def detail(image: np.ndarray) -> Plane:
     """The fine texture of all channels, which shrinking would otherwise lose."""
-    rough = cv2.split(cv2.absdiff(image, cv2.blur(image, (3, 3))))
+    groups = [np.ascontiguousarray(image[..., c : c + 4]) for c in range(0, image.shape[2], 4)]
+    rough = [p for group in groups for p in cv2.split(cv2.absdiff(group, cv2.blur(group, (3, 3))))]
     return cv2.convertScaleAbs(np.maximum.reduce(rough), alpha=6)
 
 

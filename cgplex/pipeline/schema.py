@@ -1,4 +1,4 @@
-"""The layout of model.json, version 1. Nothing in the file is ever run as code."""
+"""The layout of model.json, version 2. Nothing in the file is ever run as code."""
 
 from typing import Annotated, Any, Literal
 
@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from cgplex.dataset.model import Task
 
 FORMAT = "cgplex-model"
-VERSION = 1
+VERSION = 2
 MAX_STEPS = 20_000
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")]
@@ -51,13 +51,15 @@ class ClassEntry(Strict):
 class PreprocessingEntry(Strict):
     channels: int = Field(ge=1, le=512)
     accepts_grey: bool
-    ranges: dict[str, list[tuple[float, float]]] = Field(min_length=1)
+    ranges: dict[str, list[tuple[float, float]]]
+    backgrounds: dict[str, list[tuple[float, float]]] = {}
+    blanks: list[tuple[float, float]] = []
     shrink: int = Field(ge=1, le=32)
 
 
 class ModelEntry(Strict):
     format: Literal["cgplex-model"]
-    version: Literal[1]
+    version: Literal[2]
     task: Task
     classes: list[ClassEntry] = []
     values: list[Value] = []

@@ -31,6 +31,14 @@ def graph_entry(pipeline: Pipeline) -> dict[str, Any]:
     }
 
 
+def preprocessing_entry(pipeline: Pipeline) -> dict[str, Any]:
+    scaling = pipeline.scaling
+    entry = {"channels": scaling.channels, "ranges": scaling.ranges}
+    entry |= {"backgrounds": scaling.backgrounds} if scaling.backgrounds != scaling.ranges else {}
+    entry |= {"blanks": scaling.blanks} if scaling.blanks else {}
+    return entry | {"accepts_grey": scaling.accepts_grey, "shrink": pipeline.shrink}
+
+
 def readable_json(value: Any, indent: str = "") -> str:
     """JSON in which whatever fits on a line stays on it, so that a step reads as one line."""
     line, inner = json.dumps(value, ensure_ascii=False), indent + "  "
@@ -54,11 +62,16 @@ def parse(data: bytes | str) -> ModelEntry:
     if isinstance(version := tree.get("version"), int) and version > VERSION:
         raise CgplexError(f"has format version {version}, newer than {VERSION}. Upgrade cgplex.")
     try:
-        return ModelEntry.model_validate_json(json.dumps(tree))
+        return ModelEntry.model_validate_json(json.dumps(_migrated(tree)))
     except ValidationError as error:
         first = error.errors()[0]
         where = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"])
         raise CgplexError(f"{where.lstrip('.')}: {first['msg']}.") from error
+
+
+def _migrated(tree: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 only adds keys to version 1, and without them it means the same."""
+    return tree | {"version": VERSION} if tree.get("version") == 1 else tree
 
 
 def build(model: ModelEntry, graph: GraphEntry, where: str) -> Pipeline:
@@ -97,8 +110,19 @@ def _scaling(model: ModelEntry) -> Scaling:
                 f"preprocessing.ranges.{dtype}: needs [low, high], with low below high, for each "
                 f"of the {entry.channels} channel(s)."
             )
-    ranges_by_dtype = {dtype: tuple(ranges) for dtype, ranges in entry.ranges.items()}
-    return Scaling(entry.channels, ranges_by_dtype, entry.accepts_grey)
+    if bool(entry.ranges) == bool(entry.blanks):
+        raise CgplexError("preprocessing: needs either ranges or blanks.")
+    for key, pairs in {"blanks": entry.blanks, **entry.backgrounds}.items():
+        if len(pairs) != entry.channels and (pairs or key != "blanks"):
+            place = key if key == "blanks" else f"backgrounds.{key}"
+            raise CgplexError(f"preprocessing.{place}: needs a pair of numbers for each channel.")
+    if any(contrast <= 0 for _, contrast in entry.blanks):
+        raise CgplexError("preprocessing.blanks: the second of each pair must be above 0.")
+    by_dtype, backgrounds = (
+        {dtype: tuple(pairs) for dtype, pairs in table.items()}
+        for table in (entry.ranges, entry.backgrounds)
+    )
+    return Scaling(entry.channels, by_dtype, entry.accepts_grey, backgrounds, tuple(entry.blanks))
 
 
 def _input(entry: InputEntry, channels: int) -> Input:

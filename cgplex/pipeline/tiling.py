@@ -13,8 +13,6 @@ from typing import Any, TypeVar
 import cv2
 import numpy as np
 
-from cgplex.channels import channels_last
-from cgplex.errors import CgplexError
 from cgplex.pipeline.graph import Pipeline
 from cgplex.pipeline.plan import IMAGE, RESULT, Node, plan, schedule
 from cgplex.pipeline.rasters import DiskRaster, Raster, spans, widened
@@ -37,7 +35,9 @@ class Tiling:
     large_pixels: int = 32_000_000
 
     def divides(self, shape: tuple[int, ...]) -> bool:
-        return shape[0] * shape[1] > 4 * self.side_px**2
+        """Operators pad a plane, so a thin one takes the memory of one many rows thick."""
+        thinnest = self.side_px // 32
+        return max(shape[0], thinnest) * max(shape[1], thinnest) > 4 * self.side_px**2
 
     def is_large(self, shape: tuple[int, ...]) -> bool:
         return shape[0] * shape[1] > self.large_pixels
@@ -68,12 +68,9 @@ class Tiling:
 def run_array(pipeline: Pipeline, array: np.ndarray, tiling: Tiling | None = None) -> np.ndarray:
     """`pipeline.run`, in tiles if the array is large, on as many threads as OpenCV may use."""
     tiling = tiling or Tiling(jobs=max(cv2.getNumThreads(), 1))
-    try:
-        image = channels_last(array)
-    except ValueError as error:
-        raise CgplexError(f"The image does not fit the model: {error}.") from error
+    image = pipeline.scaling.arrange(array)
     if not tiling.divides(image.shape):
-        return pipeline.run(array)
+        return pipeline.run(image)
     return run_nodes(plan(pipeline, image), image, [RESULT], tiling)[RESULT][:]
 
 

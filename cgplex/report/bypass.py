@@ -57,8 +57,8 @@ def _ms_per_megapixel(pipeline: Pipeline) -> float:
 
 def _scores(model: Model, image: np.ndarray, labels: np.ndarray) -> list[float]:
     """The whole pipeline's score, then that without each node."""
-    pipeline = model.pipeline
-    scaled = pipeline.scaling.apply(image)
+    pipeline = model.pipeline.on_any_range()
+    scaled = replace(pipeline.scaling, accepts_grey=True).apply(image)
     values = dict(pipeline.walk(scaled))
 
     def score(variant: Pipeline) -> float:
@@ -67,8 +67,8 @@ def _scores(model: Model, image: np.ndarray, labels: np.ndarray) -> list[float]:
                 pass
         except CgplexError:  # A user's operator may not expect what now reaches it.
             return float("nan")
-        scores = score_image(model.task, labels, pipeline.finish(result), model.classes)
-        return scores[headline(model.task)]
+        scores = score_image(model.task, labels, pipeline.finish(result), model.classes, False)
+        return scores[headline(model.task)] or 0.0
 
     return [score(pipeline), *(score(_without(pipeline, s, values)) for s in pipeline.steps)]
 

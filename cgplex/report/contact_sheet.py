@@ -3,6 +3,7 @@
 import colorsys
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +38,7 @@ def check_sheet_path(path: PathLike, overwrite: bool) -> None:
 def write_contact_sheet(dataset: Dataset, scaling: Scaling, path: PathLike) -> None:
     """Draw at most `MOST_TILES` samples, evenly spaced. Ignored pixels are hatched in blue."""
     samples = spread(dataset.samples, MOST_TILES)
+    scaling = replace(scaling, any_range=True, accepts_grey=True)
     tiles = [_tile(sample, scaling) for sample in samples]
     captions = [f"{sample.split}: {sample.name}" for sample in samples]
     with atomic(path) as draft:

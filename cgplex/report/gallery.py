@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 
 import numpy as np
 
 from cgplex.dataset.model import Sample
+from cgplex.evaluation import tolerant
 from cgplex.metrics import headline
 from cgplex.model import Model
+from cgplex.pipeline.tiling import run_array
 from cgplex.report import pictures
 from cgplex.report.run import Run
 from cgplex.workers import Workers
@@ -25,7 +28,8 @@ _LEAST_DRAWN_PX = 256
 @dataclass(frozen=True)
 class Entry:
     name: str
-    score: float
+    score: float | None
+    """None for an empty image that was left empty."""
     picture: str = ""
     """A data URI, if there is one."""
 
@@ -43,11 +47,13 @@ def gallery(run: Run) -> dict[str, list[Entry]]:
     }
 
 
-def worst_first(run: Run, split: str) -> list[tuple[float, Sample]]:
+def worst_first(run: Run, split: str) -> list[tuple[float | None, Sample]]:
     """A split's samples with their scores."""
-    samples = [sample for sample in run.dataset.samples if sample.split == split]
-    scores = [each[headline(run.model.task)] for each in run.scores[split].scores]
-    return sorted(zip(scores, samples, strict=True), key=lambda row: row[0])
+    samples = {sample.name: sample for sample in run.dataset.samples if sample.split == split}
+    rows = [
+        (each[headline(run.model.task)], samples[each["name"]]) for each in run.scores[split].images
+    ]
+    return sorted(rows, key=lambda row: inf if row[0] is None else row[0])
 
 
 def _affordable(splits: Sequence[Sequence[Sample]]) -> Iterator[Sample]:
@@ -64,8 +70,9 @@ def _affordable(splits: Sequence[Sequence[Sample]]) -> Iterator[Sample]:
 def _picture(model: Model, most_bytes: int, sample: Sample) -> str:
     image, truth = sample.load()
     side = min(max(*truth.shape, _LEAST_DRAWN_PX), _SIDES_PX[0])
-    rgb = pictures.as_rgb(model.pipeline.scaling.apply(image), side)
-    found = pictures.found_labels(model, model.pipeline.run(image), side)
+    pipeline = tolerant(model.pipeline)
+    rgb = pictures.as_rgb(pipeline.scaling.apply(image), side)
+    found = pictures.found_labels(model, run_array(pipeline, image), side)
     picture = pictures.mistakes(rgb, pictures.sampled(truth, side), found, model.task)
     return pictures.data_uri(_jpeg_within(picture, most_bytes))
 

@@ -2,10 +2,10 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from cgplex.model import Model
-from cgplex.pipeline.plan import scaler
 from cgplex.pipeline.planes import shrink
 from cgplex.pipeline.rasters import Raster
 from cgplex.pipeline.tiling import Tiling
@@ -17,7 +17,7 @@ MAX_SIDE_PX = 4096
 def overlay(model: Model, image: Raster, result: Raster, tiling: Tiling) -> bytes:
     """A JPEG of an (H, W, C) image with the model's channels, as the model sees it."""
     factor = math.ceil(max(result.shape) / MAX_SIDE_PX)
-    scale = scaler(model.pipeline.scaling, image)
+    scale = model.pipeline.scaling.converter(image)
 
     def reduced(rows: slice) -> tuple[np.ndarray, np.ndarray]:
         labels = result[rows]
@@ -25,7 +25,13 @@ def overlay(model: Model, image: Raster, result: Raster, tiling: Tiling) -> byte
             np.minimum(np.arange(0, length, factor) + factor // 2, length - 1)
             for length in labels.shape
         ]
-        picture = shrink(np.ascontiguousarray(scale(image[rows])[..., :3]), factor)
+        picture = np.ascontiguousarray(scale(image[rows])[..., :3])
+        if min(result.shape) < factor:  # Padding to whole blocks would multiply a thin image.
+            picture = cv2.resize(
+                picture, [len(m) for m in middles[::-1]], None, 0, 0, cv2.INTER_AREA
+            )
+        else:
+            picture = shrink(picture, factor)
         return np.atleast_3d(picture), labels[middles[0]].take(middles[1], axis=1)
 
     bands = tiling.map(reduced, tiling.bands(result.shape, multiple=factor))

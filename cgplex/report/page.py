@@ -7,10 +7,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cgplex.dataset.model import Sample
 from cgplex.errors import CgplexError
-from cgplex.evaluation import Evaluation
+from cgplex.evaluation import Evaluation, tolerant
 from cgplex.files import PathLike, write_text
 from cgplex.messages import counted, printable
-from cgplex.metrics import headline
+from cgplex.metrics import headline, spell_score
 from cgplex.model import Model
 from cgplex.report import charts, pictures
 from cgplex.report.bypass import measure_bypass
@@ -38,6 +38,11 @@ _WORDS = {
     "f1": "F1",
     "pq": "panoptic quality",
     "count_error": "count error",
+    "objects_found": "objects found",
+    "objects_missed": "objects missed",
+    "objects_false": "false objects",
+    "empty_images": "empty images",
+    "empty_images_flagged": "empty images flagged",
 }
 
 
@@ -116,7 +121,7 @@ def _choices(model: Model, example: Sample | None) -> list[Choice]:
 
 def _choice(model: Model, example: Sample | None) -> Choice:
     # A sample's channels have been picked already.
-    shown = Model(model.pipeline, classes=model.classes)
+    shown = Model(tolerant(model.pipeline), classes=model.classes)
     svg = to_svg(shown, example.load()[0] if example else None)
     try:
         script = model.to_python()
@@ -140,7 +145,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "word": lambda key: printable(_word(key)),
         "text": lambda value: printable(str(value)),
-        "score": "{:.3f}".format,
+        "score": spell_score,
         "counted": counted,
         "rgb": lambda colour: "#{:02x}{:02x}{:02x}".format(*colour),
     }

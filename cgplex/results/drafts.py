@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cgplex.dataset.orientation import stored_ring
+from cgplex.dataset.records import digest
 from cgplex.errors import CgplexError
 from cgplex.model import Model
 from cgplex.pipeline.plan import RESULT, plan
 from cgplex.pipeline.tiling import run_nodes
 from cgplex.report.overlay import overlay
-from cgplex.results.fingerprints import digest
 from cgplex.results.layout import (
     DISAGREEMENT,
     GEOJSON,

@@ -27,12 +27,6 @@ def stamp(path: Path) -> str:
     return f"{facts.st_size} {facts.st_mtime_ns}"
 
 
-def digest(path: Path) -> str:
-    """A hash of the file's content."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-
-
 def model_fingerprint(model: Model) -> str:
     """A hash of all that decides the results, and of nothing else in the model."""
     pipeline, scaling, reading = model.pipeline, model.pipeline.scaling, model.reading
@@ -43,6 +37,7 @@ def model_fingerprint(model: Model) -> str:
         [asdict(each) for each in model.classes],
         *(reading.channels, reading.project, reading.axes),
         [_code(operator) for operator in operators if not operator.built_in],
+        *scaling.blanks,
     ]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 

@@ -31,6 +31,9 @@ class PredictOptions:
     roi: bool = option(False, "Also write each image's outlines as an ImageJ RoiSet.", kind=bool)
     geojson: bool = option(False, "Also write outlines as GeoJSON, for QuPath.", kind=bool)
     masks_only: bool = option(False, "Write no overlays, tables or disagreement maps.", kind=bool)
+    any_range: bool = option(
+        False, "Predict even on values far outside those of the training images.", kind=bool
+    )
     resume: bool = option(False, "Skip the images whose results are up to date.", kind=bool)
     overwrite: bool = option(
         False,

@@ -51,7 +51,8 @@ class TooLargeToShare(Exception):
 def frames(model: Model, image: ImageLike, tiling: Tiling, alone: bool = True) -> Generator[Frame]:
     """Read as the training images were. Close the iterator if it is not used up."""
     reading = model.reading
-    given = Path(image) if isinstance(image, str | os.PathLike) else Array("The image", image)
+    array = Array("The image", image, 0 if reading.channels else model.pipeline.scaling.channels)
+    given = Path(image) if isinstance(image, str | os.PathLike) else array
     with open_image(given, image_axes(reading)) as source:
         header = source.header
         if reading.project:

@@ -31,6 +31,7 @@ from cgplex.run_folder import (
 
 BUDGETS = ("time", "generations")
 _EVERY_SECONDS = 3
+_FAILED = "failed"
 
 
 @dataclass
@@ -115,14 +116,19 @@ class Saver:
 
     def check_code(self, code: Mapping[str, str]) -> None:
         """Refuse to go on from scores that other code gave."""
-        if (before := self.checkpoint.code) is None:
-            self.checkpoint.code = dict(code)
-        elif changes := [
+        before = code if self.checkpoint.code is None else self.checkpoint.code
+        if changes := [
             f"{name} {'was edited' if name in before else 'is new'}"
             for name in code
-            if before.get(name) != code[name]
+            if before.get(name) not in (code[name], _FAILED)
         ] + [f"{name} is missing" for name in before if name not in code]:
             raise _refusal(self._folder, some(changes, 3))
+        self.checkpoint.code = dict(code)
+
+    def allow_mending(self, name: str) -> None:
+        """Code that has failed must change before the run can go on."""
+        self.checkpoint.code = (self.checkpoint.code or {}) | {name: _FAILED}
+        self.save()
 
     def state(self, name: str, space: str) -> State:
         """The state of one fit. `space` sums up what gives its genes their meaning."""

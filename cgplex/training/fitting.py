@@ -12,7 +12,7 @@ from cgplex.cgp.posing import pose
 from cgplex.cgp.problem import Problem
 from cgplex.cgp.runs import State, run_stages, settle
 from cgplex.dataset.model import Dataset
-from cgplex.errors import CgplexError
+from cgplex.errors import CgplexError, OperatorError
 from cgplex.pipeline.graph import Pipeline
 from cgplex.settings import Settings
 from cgplex.training.checkpoint import Saver
@@ -97,6 +97,9 @@ def _search(job: Job, name: str, problem: Problem, state: State, seconds: float 
                 job.progress(_progress(name, problem, state, number, done))
                 if job.stop.is_set():
                     break
+    except OperatorError as error:
+        job.saver.allow_mending(error.culprit)
+        raise
     except CgplexError:
         if not job.stop.is_set():  # A signal to the whole process group ends the workers too.
             raise
@@ -109,15 +112,19 @@ def _progress(name: str, problem: Problem, state: State, number: int, done: floa
     words = [] if name == "main" else [name]
     words += [f"class {stage.layer + 1}"] if problem.class_order else []
     generations = sum(map(sum, state.generations()))
+    score = problem.without_empty_cases(stage, score)
     return Progress(", ".join([*words, stage.name]), done, score, -smaller, generations)
 
 
 def _notes(problem: Problem, dataset: Dataset, judges: Judges) -> Iterator[str]:
     blank = problem.blank
     size = f", at 1/{blank.shrink} size" if blank.shrink > 1 else ""
-    yield f"Scaling: {blank.scaling.describe()}."
+    differ = blank.scaling.blanks and problem.settings.scaling == "auto"
+    why = ", since the training images' scales differ; see --scaling" if differ else ""
+    yield f"Scaling: {blank.scaling.describe()}{why}."
     yield f"Input planes: {', '.join(plane.name for plane in blank.inputs)}{size}."
-    if dataset.split("val") and judges.name != "val":
+    yield "The search score is measured on altered crops, so it differs from the final scores."
+    if dataset.scored("val") and judges.name != "val":
         yield "The val images hold no objects, so the training images rank the front."
 
 
@@ -131,11 +138,5 @@ def _summary(problem: Problem) -> str:
 
 def _own_code(problem: Problem, fitness: Fitness | None) -> dict[str, str]:
     operators = [f.operator for f in (*problem.functions, problem.endpoint)]
-    code = {
-        f"the {'endpoint' if op.is_endpoint else 'operator'} '{op.name}'": code_digest(
-            op.function, op.cost
-        )
-        for op in operators
-        if not op.built_in
-    }
+    code = {op.title: code_digest(op.function, op.cost) for op in operators if not op.built_in}
     return code | ({"the fitness function": code_digest(fitness)} if fitness else {})

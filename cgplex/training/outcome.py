@@ -20,7 +20,7 @@ from cgplex.model import Model, Row
 from cgplex.options import flag
 from cgplex.pipeline.storage import readable_json
 from cgplex.report.run import HistoryRow, Run
-from cgplex.run_folder import GENOME_FILE, HISTORY_FILE, MODEL_FILE, REPORT_FILE
+from cgplex.run_folder import GENOME_FILE, HISTORY_FILE, REPORT_FILE
 from cgplex.settings import Settings
 from cgplex.training.fitting import Fit
 
@@ -34,8 +34,9 @@ def score_splits(
     pipelines = [fit.chosen.pipeline, plain_threshold(fit.problem)]
     ours, plain = {}, {}
     for split in ("train", "val", "test"):
-        if samples := dataset.split(split):
-            ours[split], plain[split] = evaluate(pipelines, samples, split, dataset.classes, jobs)
+        if samples := dataset.scored(split):
+            both = evaluate(pipelines, samples, split, dataset.classes, jobs, lenient=True)
+            ours[split], plain[split] = both
     return ours, plain
 
 
@@ -57,7 +58,6 @@ def make_model(fit: Fit, dataset: Dataset, record: Mapping[str, Any]) -> Model:
 def write_run(folder: Path, fit: Fit, run: Run) -> None:
     from cgplex.report.page import write_report
 
-    run.model.save(folder / MODEL_FILE)
     write_csv(folder / HISTORY_FILE, HistoryRow._fields, run.history)
     genomes = [describe(*genome, fit.problem.blank) for genome in fit.chosen.genomes]
     write_text(folder / GENOME_FILE, readable_json({"version": 1, "genomes": genomes}) + "\n")
@@ -70,7 +70,8 @@ def history(fit: Fit) -> Iterator[HistoryRow]:
         before = 0
         for number, stage in enumerate(fit.problem.stages):
             search = fit.state.searches[number][run]
-            for generation, best, score, nodes in search.history:
+            for generation, *scores, nodes in search.history:
+                best, score = (fit.problem.without_empty_cases(stage, each) for each in scores)
                 yield HistoryRow(
                     run, stage.layer, stage.name, before + generation, best, score, nodes
                 )

@@ -1,6 +1,6 @@
 """After the search: score its front by running each pipeline plainly, and pick one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -15,8 +15,8 @@ from cgplex.cgp.objectives import Fitness, checked_fitness
 from cgplex.cgp.problem import Problem
 from cgplex.cgp.runs import State
 from cgplex.dataset.model import Class, Dataset, Sample
-from cgplex.evaluation import Scores, evaluate
-from cgplex.metrics import headline
+from cgplex.evaluation import evaluate
+from cgplex.metrics import Scores, headline, score_image
 from cgplex.pipeline.scaling import Scaling
 from cgplex.workers import one_opencv_thread
 
@@ -36,7 +36,7 @@ class Judges(NamedTuple):
 
 
 def choose_judges(dataset: Dataset, pieces: Sequence[Piece], scaling: Scaling) -> Judges:
-    validation, samples = dataset.split("val"), dataset.split("train")
+    validation, samples = dataset.scored("val"), dataset.split("train")
     if any(sample.foreground_pixels for sample in validation):
         return Judges("val", validation, scaling, dataset.classes)
     if sum(sample.height * sample.width for sample in samples) <= RANKED_PIXELS:
@@ -63,10 +63,15 @@ def rank(
         found.append(candidates.unpruned(problem, state))
 
     pipelines = [replace(candidate.pipeline, scaling=judges.scaling) for candidate in found]
-    scorer = partial(_own_score, problem.fitness) if problem.fitness else None
-    results = evaluate(pipelines, judges.samples, "", judges.classes, jobs, scorer)
-    metric = "fitness" if scorer else headline(problem.blank.task)
-    found = [c._replace(score=r.means[metric]) for c, r in zip(found, results, strict=True)]
+    task = problem.blank.task
+    metric, scorer = (
+        headline(task),
+        partial(score_image, task, classes=judges.classes, with_counts=False),
+    )
+    if problem.fitness:
+        metric, scorer = "fitness", partial(_own_score, problem.fitness)
+    results = evaluate(pipelines, judges.samples, "", judges.classes, jobs, scorer, lenient=True)
+    found = [c._replace(score=r.means[metric] or 0.0) for c, r in zip(found, results, strict=True)]
     with one_opencv_thread():
         merits = [
             _merit(result.means, metric) * problem.empty_frames.discount_for(each.pipeline)
@@ -93,11 +98,12 @@ def front_and_pick(
     return [each for each, _ in front], pick(front, lambda p: p[1], tolerance)[0]
 
 
-def _merit(means: Mapping[str, float], metric: str) -> float:
+def _merit(means: Scores, metric: str) -> float:
     """AP50 is blind to outlines, and on easy images nearly any pipeline reaches 1."""
     if metric == "ap50":
-        return (1 - OUTLINE_WEIGHT) * means["ap50"] + OUTLINE_WEIGHT * means["mean_ap"]
-    return means[metric]
+        ap50, mean_ap = means["ap50"] or 0.0, means["mean_ap"] or 0.0
+        return (1 - OUTLINE_WEIGHT) * ap50 + OUTLINE_WEIGHT * mean_ap
+    return means[metric] or 0.0
 
 
 def _own_score(fitness: Fitness, truth: np.ndarray, found: np.ndarray) -> Scores:

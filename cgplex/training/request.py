@@ -83,6 +83,9 @@ def run(request: Request, dataset: Dataset) -> Model:
 
         scores, plain = outcome.score_splits(main, dataset, request.jobs)
         validated = _pooled(held_out) if held_out and not record["interrupted"] else None
+        for result in (*scores.values(), *held_out):
+            for note in result.notes:
+                request.notify(note)
         reported = scores | ({"folds": validated} if validated else {})
         for key, splits in (("scores", reported), ("plain_threshold", plain)):
             record[key] = {s: {"images": len(e.names)} | e.summary() for s, e in splits.items()}
@@ -163,6 +166,7 @@ def _held_out(
 ) -> list[Evaluation]:
     """A bit depth that only the held-out images have is scaled as in the main fit."""
     pipeline = fold.chosen.pipeline
-    ranges = {**main.chosen.pipeline.scaling.ranges, **pipeline.scaling.ranges}
-    pipeline = replace(pipeline, scaling=replace(pipeline.scaling, ranges=ranges))
-    return evaluate([pipeline], held, "folds", dataset.classes, jobs)
+    if own := pipeline.scaling.ranges:
+        ranges = {**main.chosen.pipeline.scaling.ranges, **own}
+        pipeline = replace(pipeline, scaling=replace(pipeline.scaling, ranges=ranges))
+    return evaluate([pipeline], held, "folds", dataset.classes, jobs, lenient=True)

@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 
 import cgplex
 from cgplex import CgplexError
+from cgplex.dataset.options import ReadOptions
 
 
 @pytest.fixture
@@ -168,3 +169,22 @@ def test_the_folder_of_a_killed_call(kit, tmp_path, out):
     before = everything(out)
     check(kit, out, ["000", "001"])
     assert everything(out) == before
+
+
+def test_the_task_and_classes_are_those_of_the_model(kit, tmp_path, out):
+    path, model = kit.save(tmp_path / "a.png"), kit.classes(values=(7, 2, 0))
+    model.predict_files(path, out)
+    dataset = cgplex.inspect(out).dataset
+    assert (dataset.task, dataset.background) == ("multiclass", 7)
+    assert set(dataset.classes) == set(model.classes)
+    assert cgplex.inspect(out, task="semantic").task == "semantic"
+    kit.model("instance", level=1).predict_files(path, out, overwrite=True)
+    assert cgplex.inspect(out).task == "instance"
+
+
+def test_the_channels_and_projection_are_those_of_the_model(kit, tmp_path, out):
+    stack = np.stack([[kit.image(5), kit.image(0) // (z + 1)] for z in range(3)])
+    tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "ZCYX"})
+    model = cgplex.Model(kit.pipeline(), reading=ReadOptions(channels=1, project="max"))
+    model.predict_files(tmp_path / "a.tif", out)
+    assert "--channels 1 --project max" in check(kit, out, ["a"])

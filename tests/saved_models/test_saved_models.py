@@ -19,7 +19,9 @@ def test_a_stored_model_opens_whole_and_gives_the_same_pixels(path, tmp_path):
     expected = np.asarray(Image.open(path.with_name("expected.png")))
     assert np.array_equal(model.predict(path.with_name("image.png")), expected)
     model.save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(path.read_text())
+    stored, again = (json.loads(file.read_text()) for file in (path, tmp_path / "again.json"))
+    assert again == stored | {"version": 2}
+    assert cgplex.load(tmp_path / "again.json") == model
 
 
 def digest(name, parameters):

@@ -251,5 +251,12 @@ def test_an_operator_that_fails_later_is_blamed_by_name(tmp_path):
         return image[:50].copy()
 
     (tmp_path / "set.toml").write_text('operators = ["cropping"]')
+    options = QUICK | {"functions": tmp_path / "set.toml", "output": tmp_path / "run", "jobs": 2}
     with pytest.raises(CgplexError, match=r"'cropping'.*same shape.*--resume"):
-        cgplex.train(*TRAIN, functions=tmp_path / "set.toml", **QUICK)
+        cgplex.train(*TRAIN, **options)
+
+    @cgplex.operator
+    def cropping(image):  # noqa: F811
+        return image.copy()
+
+    assert cgplex.train(*TRAIN, resume=True, **options).score > 0
