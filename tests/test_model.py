@@ -117,7 +117,7 @@ def test_a_hand_written_model_runs(tmp_path):
         ('["grey"]', '["grey", "grey"]', "takes 1 input"),
         ('"unused"', '"n1"', "already taken"),
         ('"index": 0', '"index": 2', "index must be from 0 to 0"),
-        ('"version": 1', '"version": 2', "Upgrade cgplex"),
+        ('"version": 1', '"version": 3', "Upgrade cgplex"),
         ('"shrink": 1', '"shrink": 0', "preprocessing.shrink"),
         ("[0, 255]", "[9, 9]", "low below high"),
         ('"task":', '"task"', "not valid JSON.*line 1"),

@@ -94,9 +94,12 @@ def _levels(rows: np.ndarray, is_object: np.ndarray, objects: np.ndarray) -> _Le
     # A lone value is no gap in the data if it is the objects' own, or all the background there is.
     if _between(background, low, high).size < _between(values, low, high).size / 5:
         low, high = values[[0, -1]]
-    if _between(objects, low, high).size > objects.size / 2:
-        objects = _between(objects, low, high)
-    values, background = _between(values, low, high), _between(background, low, high)
+    if 2 * is_object[rows < low].sum() > (rows < low).sum():
+        low = values[0]
+    if 2 * is_object[rows > high].sum() > (rows > high).sum():
+        high = values[-1]
+    gaps = [value for value in values[[0, -1]] if not low <= value <= high]
+    values, background, objects = (v[~np.isin(v, gaps)] for v in (values, background, objects))
     background = background if background.size else values
     ends = np.percentile(values, (0.05, 99.95)).tolist()
     ends += np.percentile(objects, (1, 99)).tolist() if objects.size else []

@@ -120,9 +120,9 @@ def first_channel(scaling):
 def test_an_unseen_dtype_is_judged_by_the_whole_image():
     pipeline = first_channel(Scaling(1, {"uint8": ((0, 255),), "uint16": ((0, 4000),)}))
     image = picture(0, (40, 40), 200, np.float32)
-    image[-1, -1] = 3000
+    image[-1] = np.arange(3000, 3040)
     tiled = run_array(pipeline, image, Tiling(side_px=8))
-    assert np.flatnonzero(tiled).tolist() == [40 * 40 - 1]
+    assert np.flatnonzero(tiled).tolist() == list(range(39 * 40, 40 * 40))
 
 
 def test_a_thin_tile_of_many_channels_is_not_taken_for_channels_first():

@@ -148,7 +148,7 @@ def test_only_held_out_scores_are_the_accuracy_to_expect(tmp_path, splits):
 
 def test_cross_validation_stands_in_for_a_test(tmp_path):
     run = make_run(plain_model(), samples("train", 3))
-    folds = replace(run.scores["train"], scores=({"iou": 0.123, "dice": 0.2},) * 3)
+    folds = replace(run.scores["train"], scores=(run.scores["train"].means | {"iou": 0.123},) * 3)
     page = page_of(replace(run, cross_validation=folds), tmp_path)
     assert re.search(r"<b>0.123</b> on\s+3 cross-validated images", page)
 

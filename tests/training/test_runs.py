@@ -41,7 +41,7 @@ def start(folder, run, *options):
         stderr=subprocess.PIPE,
         text=True,
     )
-    assert any("best score" in line for line in process.stderr)
+    assert any(": search score" in line for line in process.stderr)
     return process
 
 
