@@ -120,7 +120,7 @@ def first_channel(scaling):
 def test_an_unseen_dtype_is_judged_by_the_whole_image():
     pipeline = first_channel(Scaling(1, {"uint8": ((0, 255),), "uint16": ((0, 4000),)}))
     image = picture(0, (40, 40), 200, np.float32)
-    image[-1] = np.arange(3000, 3040)
+    image[-1, :, 0] = np.arange(3000, 3040)
     tiled = run_array(pipeline, image, Tiling(side_px=8))
     assert np.flatnonzero(tiled).tolist() == list(range(39 * 40, 40 * 40))
 
