@@ -7,10 +7,10 @@ if TYPE_CHECKING:
     from cgplex import ge, selection
     from cgplex.demos import demo
     from cgplex.errors import CgplexError
-    from cgplex.inspection import inspect
     from cgplex.model import Model, load
     from cgplex.operators import Choice, Level, Range, endpoint, operator
     from cgplex.training import train
+    from cgplex.training.inspection import inspect
 
 __version__ = "0.1.0"
 
@@ -34,7 +34,7 @@ __all__ = [
 _HOMES = {
     "CgplexError": "errors",
     "demo": "demos",
-    "inspect": "inspection",
+    "inspect": "training.inspection",
     "train": "training",
     **dict.fromkeys(("Model", "load"), "model"),
     **dict.fromkeys(("Choice", "Level", "Range", "endpoint", "operator"), "operators"),

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from cgplex.dataset.model import IGNORE, Class, Task
+from cgplex.labels import IGNORE, Class, Task
 
 Scores = dict[str, float | None]
 """By name. Those of one class are named as in "iou:nucleus"."""

@@ -2,6 +2,8 @@
 
 import inspect
 import os
+import re
+import shlex
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import field, fields
 from numbers import Integral, Real
@@ -33,6 +35,22 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+_QUOTES = "'\""
+_SETTING = re.compile(r"`([a-z]+(?:_[a-z]+)*)(?:=('(?:[^'\\]|\\.)*'|\"[^\"]*\"|[^`]+))?`")
+
+
+def as_flags(message: str) -> str:
+    """A message for the command line. The library names a setting as `name` or `name=value`."""
+
+    def spelled(found: re.Match[str]) -> str:
+        name, value = "-o" if found[1] == "output" else flag(found[1]), found[2]
+        if value in (None, "True"):
+            return name
+        return f"{name} {shlex.quote(value[1:-1]) if value[0] in _QUOTES else value}"
+
+    return _SETTING.sub(spelled, message)
+
+
 def check(settings: Any) -> None:
     """Validate a frozen dataclass of options; call it from `__post_init__`."""
     for declared in fields(settings):
@@ -57,21 +75,21 @@ def _items(value: Any) -> Iterable[Any]:
 def _checked(name: str, value: Any, facts: Mapping[str, Any]) -> Any:
     kind, choices, low, high = facts["kind"], facts["choices"], facts["low"], facts["high"]
     if choices and not (isinstance(value, str) and value in choices):
-        raise CgplexError(f"{flag(name)} must be one of {', '.join(choices)}, not {value!r}.")
+        raise CgplexError(f"`{name}` must be one of {', '.join(choices)}, not {value!r}.")
     if kind is bool:
         if str(value) not in ("True", "False", "1", "0"):
-            raise CgplexError(f"{flag(name)} must be True or False, not {value!r}.")
+            raise CgplexError(f"`{name}` must be True or False, not {value!r}.")
         return str(value) in ("True", "1")
     if kind not in (int, float):
         return value
     if not isinstance(value, Integral if kind is int else Real):
         wanted = "a whole number" if kind is int else "a number"
-        raise CgplexError(f"{flag(name)} must be {wanted}, not {value!r}.")
+        raise CgplexError(f"`{name}` must be {wanted}, not {value!r}.")
     number = kind(value)
     if low is not None and not number >= low:
-        raise CgplexError(f"{flag(name)} must be at least {low}, not {value}.")
+        raise CgplexError(f"`{name}` must be at least {low}, not {value}.")
     if high is not None and not number <= high:
-        raise CgplexError(f"{flag(name)} must be at most {high}, not {value}.")
+        raise CgplexError(f"`{name}` must be at most {high}, not {value}.")
     return number
 
 

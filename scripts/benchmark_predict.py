@@ -19,8 +19,8 @@ import numpy as np
 import tifffile
 from time_commands import measure
 
-from cgplex.dataset.images import read_image
 from cgplex.dataset.names import find_images
+from cgplex.io.images import read_image
 
 TILE_PX = 256
 

@@ -24,7 +24,7 @@ import numpy as np
 import cgplex
 from cgplex.dataset.load import read_dataset
 from cgplex.dataset.options import ReadOptions
-from cgplex.evaluation import evaluate
+from cgplex.prediction.evaluate import evaluate
 from cgplex.report.run import HistoryRow, Run
 
 CASES = ((8, 1000), (200, 400), (200, 1000), (8, 5000))

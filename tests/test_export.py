@@ -21,9 +21,10 @@ from report.builders import BUILT_IN, COLOUR_INPUTS, ENDINGS, blobs, chain, rand
 import cgplex
 from cgplex.cli import main
 from cgplex.dataset.options import ReadOptions
-from cgplex.model import Model, Row
+from cgplex.model import Model
 from cgplex.operators import ENDPOINTS, OPERATORS
 from cgplex.operators.plugins import load_plugin
+from cgplex.pipeline.file import Row
 from cgplex.pipeline.graph import join
 from cgplex.pipeline.planes import Input
 from cgplex.pipeline.scaling import Scaling
@@ -130,7 +131,7 @@ def test_arrays_are_read_alike_or_refused_alike(rng, dtype, layout, picked, colo
     channels = len(picked) or (3 if colour else 1)
     ranges = {"uint8": ((10, 200),) * channels, "uint16": ((3000, 60000),) * channels}
     scaling = Scaling(channels, ranges | {"float32": ((0.1, 0.9),) * channels}, channels == 3)
-    model = Model(replace(chain(rng, []), scaling=scaling), reading=ReadOptions(channels=picked))
+    model = Model(replace(chain(rng, []), scaling=scaling, reading=ReadOptions(channels=picked)))
     try:
         model.predict(image := image.astype(dtype))
     except cgplex.CgplexError:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 
-from cgplex.dataset.model import Class
+from cgplex.labels import Class
 from cgplex.metrics import COUNTS, combine, score_image
 
 

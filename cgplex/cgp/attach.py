@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cgplex.cgp.cases import Case
 from cgplex.cgp.draft import Draft
 from cgplex.cgp.front import Entry
 from cgplex.cgp.genome import Function, Genome, Space
@@ -13,6 +12,7 @@ from cgplex.cgp.problem import Problem
 from cgplex.operators import Level
 from cgplex.operators.parameters import GENE_VALUES
 from cgplex.operators.regions import label_regions
+from cgplex.training.preparation.crops import Case
 
 _ROOM_FOR_MARKERS = 3
 

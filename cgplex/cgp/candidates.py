@@ -6,7 +6,6 @@ from math import ceil
 from typing import NamedTuple
 
 from cgplex.cgp.attach import with_endpoint
-from cgplex.cgp.empty_frames import EmptyFrames
 from cgplex.cgp.evaluator import Evaluator
 from cgplex.cgp.evolve import Search
 from cgplex.cgp.front import Entry, best_entry_of, merged, undominated
@@ -16,6 +15,7 @@ from cgplex.cgp.runs import State
 from cgplex.cgp.translate import to_pipeline
 from cgplex.operators import find
 from cgplex.pipeline.graph import Pipeline, join
+from cgplex.training.preparation.empty_frames import EmptyFrames
 
 MAX_CANDIDATES = 24
 

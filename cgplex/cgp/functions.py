@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from cgplex.cgp.genome import Function
-from cgplex.dataset.model import Task
 from cgplex.errors import CgplexError, did_you_mean
+from cgplex.labels import Task
 from cgplex.operators import Operator, find
 from cgplex.operators.function_set import FunctionSet
 from cgplex.operators.joins import JOINS

@@ -10,12 +10,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from cgplex.cgp import kernels
-from cgplex.cgp.cases import Case
 from cgplex.cgp.genome import Call
-from cgplex.dataset.model import IGNORE
 from cgplex.errors import CgplexError
+from cgplex.labels import IGNORE
+from cgplex.pipeline.finish import as_mask, as_objects
 from cgplex.pipeline.graph import call
-from cgplex.pipeline.results import as_mask, as_objects
+from cgplex.training.preparation.crops import Case
 
 Fitness = Callable[[np.ndarray, np.ndarray], float]
 """A user's score from 0 to 1, of the true labels (-1 is ignored) and the predicted ones."""

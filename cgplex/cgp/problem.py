@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cgplex.cgp.cases import Case
-from cgplex.cgp.empty_frames import EmptyFrames
 from cgplex.cgp.genome import Function, Space
 from cgplex.cgp.objectives import EndpointScore, Fitness, Objective, ThresholdIou
-from cgplex.dataset.model import IGNORE
+from cgplex.labels import IGNORE
 from cgplex.pipeline.graph import Pipeline
 from cgplex.settings import Settings
+from cgplex.training.preparation.crops import Case
+from cgplex.training.preparation.empty_frames import EmptyFrames
 
 
 class Stage(NamedTuple):

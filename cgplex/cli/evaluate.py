@@ -17,7 +17,7 @@ from cgplex.cli.flags import (
     plugin_flag,
 )
 from cgplex.dataset.options import ReadOptions
-from cgplex.results.options import PredictOptions
+from cgplex.prediction.options import PredictOptions
 
 _READING = [field.name for field in fields(ReadOptions) if field.name != "task"]
 

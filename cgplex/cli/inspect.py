@@ -13,8 +13,8 @@ from cgplex.cli.flags import flags_of, given, json_flag
 from cgplex.dataset.options import ReadOptions
 
 if TYPE_CHECKING:
-    from cgplex.dataset.model import Sample
-    from cgplex.inspection import Inspection
+    from cgplex.dataset.dataset import Sample
+    from cgplex.training.inspection import Inspection
 
 _COLUMNS = ("split", "image", "annotation", "size", "values", "foreground", "objects")
 
@@ -28,8 +28,8 @@ _COLUMNS = ("split", "image", "annotation", "size", "values", "foreground", "obj
 @json_flag
 def command(folder: str | None, as_json: bool, **flags: Any) -> None:
     """Say how FOLDER is read, and list every problem. Trains nothing."""
-    from cgplex.inspection import inspect
     from cgplex.messages import printable
+    from cgplex.training.inspection import inspect
 
     found = inspect(folder, **given(flags))
     if as_json:

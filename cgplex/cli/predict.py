@@ -18,10 +18,10 @@ from cgplex.cli.flags import (
     plugin_flag,
     scheduler_flag,
 )
-from cgplex.results.options import PredictOptions
+from cgplex.prediction.options import PredictOptions
 
 if TYPE_CHECKING:
-    from cgplex.results.pool import Failure
+    from cgplex.prediction.pool import Failure
 
 _LOG_SECONDS = 5
 

@@ -16,7 +16,7 @@ from cgplex.cli.flags import (
     scheduler_flag,
 )
 from cgplex.cli.predict import counting_files, exit_if_failed, inputs_argument
-from cgplex.results.options import PredictOptions
+from cgplex.prediction.options import PredictOptions
 
 
 @click.command("suggest")

@@ -9,9 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cgplex.dataset.coco import CocoEntry, coco_drawing
-from cgplex.dataset.decoding import decoding
 from cgplex.dataset.drawings import read_drawing
-from cgplex.dataset.images import Array, image_axes, open_image, read_plane
 from cgplex.dataset.marks import WHITE, Marks, marks_of
 from cgplex.dataset.masks import read_marks
 from cgplex.dataset.names import SHAPE_EXTENSIONS
@@ -20,8 +18,10 @@ from cgplex.dataset.orientation import as_stored, fits_far_better, upright
 from cgplex.dataset.pairs import Pair
 from cgplex.dataset.raster import Patch
 from cgplex.dataset.shapes import Drawing, Shape, paint
-from cgplex.dataset.source import Header, Source
 from cgplex.errors import CgplexError
+from cgplex.io.decoding import decoding
+from cgplex.io.images import Array, image_axes, open_image, read_plane
+from cgplex.io.source import Header, Source
 from cgplex.messages import counted
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cgplex.dataset.images import Array
 from cgplex.dataset.pairs import Pair, Pairing
 from cgplex.errors import CgplexError
+from cgplex.io.images import Array
 
 
 def pair_arrays(images: Any, masks: Any) -> Pairing:

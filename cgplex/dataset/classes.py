@@ -7,9 +7,9 @@ import numpy as np
 
 from cgplex.dataset.legend import Legend
 from cgplex.dataset.marks import COLOUR, Inventory, spell_value
-from cgplex.dataset.model import IGNORE, Class
 from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
+from cgplex.labels import IGNORE, Class
 
 MAX_CLASSES = 255
 

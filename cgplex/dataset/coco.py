@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cgplex.dataset.decoding import decoding
 from cgplex.dataset.raster import Patch, as_ring, box_ring
 from cgplex.dataset.shapes import Drawing, Shape, class_name
 from cgplex.errors import CgplexError
+from cgplex.io.decoding import decoding
 
 _CROWDS = "Crowds ({}), marked by iscrowd, are ignored in every score"
 _BOXES = "Boxes without an outline ({}) are ignored in every score"

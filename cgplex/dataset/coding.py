@@ -9,8 +9,8 @@ import numpy as np
 from cgplex.dataset.classes import class_numbers
 from cgplex.dataset.legend import Legend
 from cgplex.dataset.marks import COLOUR, WHITE, Inventory, Marks, runs, spell_value
-from cgplex.dataset.model import IGNORE, Class, Task
 from cgplex.errors import CgplexError
+from cgplex.labels import IGNORE, Class, Task
 from cgplex.messages import some
 
 

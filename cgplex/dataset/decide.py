@@ -12,12 +12,12 @@ from cgplex.dataset.coding import Coding, for_full_masks
 from cgplex.dataset.inversion import refuse_inverted
 from cgplex.dataset.legend import Legend, check_names, make_legend
 from cgplex.dataset.marks import Inventory, parse_value, spell_value
-from cgplex.dataset.model import Class, Task
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.strokes import look_like_strokes
 from cgplex.dataset.survey import Plane, Surveyed, planes_of
 from cgplex.dataset.task import choose_task
 from cgplex.errors import CgplexError
+from cgplex.labels import Class, Task
 from cgplex.messages import some
 
 

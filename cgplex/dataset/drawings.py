@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from cgplex.dataset.decoding import check_annotation_size, decoding
 from cgplex.dataset.geojson import geojson_drawing, is_geojson
 from cgplex.dataset.labelme import is_labelme, labelme_drawing
 from cgplex.dataset.shapes import Drawing
 from cgplex.errors import CgplexError
+from cgplex.io.decoding import check_annotation_size, decoding
 
 
 def read_drawing(path: Path) -> Drawing:

@@ -8,10 +8,10 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from roifile import ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
-from cgplex.dataset.decoding import check_annotation_size, decoding
 from cgplex.dataset.raster import as_ring, box_ring, oval_ring
 from cgplex.dataset.shapes import Drawing, Shape, class_name
 from cgplex.errors import CgplexError
+from cgplex.io.decoding import check_annotation_size, decoding
 
 _MOVE, _LINE, _QUADRATIC, _CUBIC, _CLOSE = range(5)
 _POINTS_IN_SEGMENT = {_MOVE: 1, _LINE: 1, _QUADRATIC: 2, _CUBIC: 3, _CLOSE: 0}

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cgplex.dataset.pictures import picture_source
 from cgplex.dataset.raster import Patch, as_ring, box_ring, oval_ring
 from cgplex.dataset.shapes import Drawing, Shape, class_name
+from cgplex.io.pictures import picture_source
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from cgplex.dataset.marks import Marks
-from cgplex.dataset.model import IGNORE
 from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
+from cgplex.labels import IGNORE
 
 
 @dataclass(frozen=True)

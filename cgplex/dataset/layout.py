@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from cgplex.dataset import names
-from cgplex.dataset.model import Split
+from cgplex.dataset.dataset import Split
 from cgplex.dataset.names import Role
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.records import RECORDS

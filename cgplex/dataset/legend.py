@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cgplex.dataset.marks import COLOUR, WHITE, Inventory, parse_value, shade_distance, spell_value
-from cgplex.dataset.model import IGNORE
 from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError, did_you_mean
+from cgplex.labels import IGNORE
 from cgplex.messages import some
 
 BINARY_VALUES = frozenset((1, WHITE, 65535))

@@ -11,8 +11,8 @@ from typing import Any
 
 from cgplex.dataset.arrays import pair_arrays
 from cgplex.dataset.classes import value_names
+from cgplex.dataset.dataset import Dataset
 from cgplex.dataset.decide import decide, settle_scribbles, steering
-from cgplex.dataset.model import Class, Dataset, Task
 from cgplex.dataset.notes import file_notes, hints, leaks
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairing import pair_folder
@@ -22,6 +22,7 @@ from cgplex.dataset.shelf import Shelf
 from cgplex.dataset.survey import Surveyed, axes_from_mask, planes_of, survey
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
+from cgplex.labels import Class, Task
 from cgplex.messages import counted, printable, some
 from cgplex.options import refuse_unknown, take
 from cgplex.workers import Workers, one_opencv_thread

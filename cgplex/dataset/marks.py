@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cgplex.dataset.model import IGNORE
+from cgplex.labels import IGNORE
 
 COLOUR = 1 << 62
 """Added to 0xRRGGBB, so that colours and numbers are values of one kind. Grey stays a number."""

@@ -6,13 +6,13 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from cgplex.channels import is_grey
 from cgplex.dataset.edges import harden, has_soft_edges
-from cgplex.dataset.images import is_ramp, split_alpha
 from cgplex.dataset.marks import WHITE, Marks, colour_values, marks_of
-from cgplex.dataset.model import IGNORE
-from cgplex.dataset.source import Source
 from cgplex.errors import CgplexError
+from cgplex.io.channels import is_grey
+from cgplex.io.images import is_ramp, split_alpha
+from cgplex.io.source import Source
+from cgplex.labels import IGNORE
 
 _SOFT = "Soft or JPEG edges were made hard"
 

@@ -8,10 +8,10 @@ from functools import cache, reduce
 from pathlib import Path
 from typing import Literal
 
-from cgplex.dataset.formats import COMPRESSED, UNREAD_EXTENSIONS, is_dicom, is_store
-from cgplex.dataset.model import Split
+from cgplex.dataset.dataset import Split
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
+from cgplex.io.unread import COMPRESSED, UNREAD_EXTENSIONS, is_dicom, is_store
 from cgplex.messages import counted, some
 from cgplex.run_folder import CHECKPOINT_FILE, GENOME_FILE, HISTORY_FILE, MODEL_FILE, REPORT_FILE
 

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from cgplex.dataset.coding import Coding
+from cgplex.dataset.dataset import Sample
 from cgplex.dataset.marks import WHITE, Inventory
-from cgplex.dataset.model import Sample
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.survey import Surveyed, planes_of
 from cgplex.messages import some

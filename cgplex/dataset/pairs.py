@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cgplex.dataset.coco import CocoEntry
-from cgplex.dataset.images import Array
-from cgplex.dataset.model import Split
+from cgplex.dataset.dataset import Split
 from cgplex.dataset.options import ReadOptions
+from cgplex.io.images import Array
 
 Annotation = Path | Array | CocoEntry | tuple[Path, ...]
 """A tuple holds one file for each object; an empty one says that there are none."""

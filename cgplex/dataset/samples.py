@@ -10,12 +10,13 @@ import numpy as np
 
 from cgplex.dataset.annotations import open_annotation
 from cgplex.dataset.coding import Coding
+from cgplex.dataset.dataset import Sample
 from cgplex.dataset.labkit import read_labkit_legend
-from cgplex.dataset.model import Sample, Task
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairs import Pair
-from cgplex.dataset.source import Header, Source
 from cgplex.dataset.survey import Plane, Surveyed, read_pixels
+from cgplex.io.source import Header, Source
+from cgplex.labels import Task
 
 
 @dataclass(frozen=True)

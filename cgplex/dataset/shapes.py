@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from cgplex.dataset.model import IGNORE
 from cgplex.dataset.orientation import upright_patch, upright_size
 from cgplex.dataset.raster import Patch, fill_nonzero, fill_polygon
+from cgplex.labels import IGNORE
 from cgplex.messages import printable
 
 UNCLASSIFIED = "unclassified"

@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from cgplex.channels import is_grey
 from cgplex.dataset.annotations import is_mask_file, open_annotation
-from cgplex.dataset.decoding import decoding
-from cgplex.dataset.images import image_axes, open_image, read_plane
 from cgplex.dataset.labkit import read_labkit_legend
 from cgplex.dataset.marks import Inventory, Marks
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairs import Pair
 from cgplex.dataset.shelf import Shelf
-from cgplex.dataset.source import Header, Source
 from cgplex.dataset.under import Under, look_under
 from cgplex.errors import CgplexError
+from cgplex.io.channels import is_grey
+from cgplex.io.decoding import decoding
+from cgplex.io.images import image_axes, open_image, read_plane
+from cgplex.io.source import Header, Source
 
 _MOST_UNNAMED_CHANNELS = 8
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from cgplex.dataset.legend import BINARY_VALUES, Legend
 from cgplex.dataset.marks import Inventory, Marks, spell_value
-from cgplex.dataset.model import Task
 from cgplex.dataset.survey import Plane
 from cgplex.errors import CgplexError
+from cgplex.labels import Task
 from cgplex.messages import some
 
 _MOST_CLASSES_IN_A_MASK = 24

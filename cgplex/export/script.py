@@ -1,25 +1,22 @@
 """Writing `segment(image)`, a line for each node, above the functions that it calls."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cgplex import __version__
-from cgplex.channels import channels_last
 from cgplex.errors import CgplexError
 from cgplex.export.bundle import Bundle
 from cgplex.export.source import NotExportable
 from cgplex.export.values import literal
+from cgplex.io.channels import channels_last
 from cgplex.messages import counted
 from cgplex.operators.joins import JOINS
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.pipeline.intensity import own_ranges, sampled_rows, trained_ranges
 from cgplex.pipeline.planes import SOURCES, enlarge, shrink
 from cgplex.pipeline.scaling import CHECKED_PIXELS, MEASURED_PIXELS, match_channels, to_uint8
-
-if TYPE_CHECKING:
-    from cgplex.model import Model
 
 _RETURNS = {
     "semantic": "a uint8 mask: 255 on the foreground, 0 elsewhere",
@@ -35,10 +32,10 @@ _KEEP_PLANES = """\
 np.empty(30_000_000, np.uint8)"""
 
 
-def to_python(model: "Model") -> str:
+def to_python(pipeline: Pipeline) -> str:
     """A script whose `segment(image)` equals `model.predict(image)` for any array."""
     try:
-        return _script(model)
+        return _script(pipeline)
     except NotExportable as error:
         raise CgplexError(
             "The model cannot be exported: cgplex's own source is missing, or has changed since "
@@ -46,18 +43,17 @@ def to_python(model: "Model") -> str:
         ) from error
 
 
-def _script(model: "Model") -> str:
-    pipeline = model.pipeline
+def _script(pipeline: Pipeline) -> str:
     bundle = Bundle(reserved=_RESERVED)
     steps = (*pipeline.steps, *pipeline.endpoints)
     functions = {step.name: _add_operator(bundle, step) for step in steps}
     operators, helpers = bundle.take_functions(functions.values()), bundle.take_rest()
-    body = "".join(f"    {line}".rstrip() + "\n" for line in _body(model, bundle, functions))
+    body = "".join(f"    {line}".rstrip() + "\n" for line in _body(pipeline, bundle, functions))
     size = counted(pipeline.nodes, "node")
     head = [
         f'"""A segmentation pipeline of {size}, evolved by cgplex {__version__}."""',
         "\n".join(sorted(_imports(bundle), key=lambda line: (line.startswith("from"), line))),
-        *_constants(model),
+        *_constants(pipeline),
     ]
     parts = [
         "\n\n".join(head),
@@ -95,8 +91,7 @@ def _add_operator(bundle: Bundle, step: Step) -> str:
         raise CgplexError(f"'{step.operator.name}' cannot be exported: {reason}.") from error
 
 
-def _constants(model: "Model") -> Iterator[str]:
-    pipeline = model.pipeline
+def _constants(pipeline: Pipeline) -> Iterator[str]:
     scaling = pipeline.scaling
     if scaling.blanks:
         comment = "# Each image is scaled by its own values, within these bounds: see own_ranges."
@@ -108,13 +103,13 @@ def _constants(model: "Model") -> Iterator[str]:
         if lists := {dtype: [tuple(pair) for pair in pairs] for dtype, pairs in table.items()}:
             yield f"# By dtype, {comment}.\n{name} = {literal(lists)}"
     if pipeline.values:
-        names = {each.value: each.name for each in model.classes}
+        names = {each.value: each.name for each in pipeline.classes}
         classes = {pipeline.values[0]: "background"} | names
         yield f"CLASSES = {literal(classes)}"
 
 
-def _body(model: "Model", bundle: Bundle, functions: Mapping[str, str]) -> Iterator[str]:
-    pipeline, scaling = model.pipeline, model.pipeline.scaling
+def _body(pipeline: Pipeline, bundle: Bundle, functions: Mapping[str, str]) -> Iterator[str]:
+    scaling = pipeline.scaling
     functions = {
         **functions,
         **{p.name: bundle.add_function(SOURCES[p.source]) for p in pipeline.inputs},
@@ -133,8 +128,8 @@ def _body(model: "Model", bundle: Bundle, functions: Mapping[str, str]) -> Itera
     yield f"Returns {_RETURNS[pipeline.task]}."
     yield "An image on another scale than the training images raises ValueError, unless any_range."
     yield '"""'
-    if model.reading.channels:
-        yield f"image = {arrange}(image)[..., {list(model.reading.channels)}]"
+    if pipeline.reading.channels:
+        yield f"image = {arrange}(image)[..., {list(pipeline.reading.channels)}]"
     else:
         yield f"image = {arrange}(image, channels={scaling.channels})"
     expected = {"channels": scaling.channels, "accepts_grey": scaling.accepts_grey}

@@ -1,18 +1,19 @@
 """The immutable active graph: inputs, operator steps and endpoints."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from cgplex.dataset.model import Task
+from cgplex.dataset.options import ReadOptions
 from cgplex.errors import OperatorError
+from cgplex.labels import Class, Task
 from cgplex.operators.joins import JOINS
 from cgplex.operators.probe import result_fault
 from cgplex.operators.registry import Operator
+from cgplex.pipeline.finish import as_classes, as_mask, as_objects
 from cgplex.pipeline.planes import Input, enlarge
-from cgplex.pipeline.results import as_classes, as_mask, as_objects
 from cgplex.pipeline.scaling import Scaling
 
 # glibc hands every freed plane back to the kernel until it has seen a larger block freed, and
@@ -72,6 +73,9 @@ class Pipeline:
     steps: tuple[Step, ...]
     endpoints: tuple[Step, ...]
     values: tuple[int, ...] = ()
+    classes: tuple[Class, ...] = ()
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    """How the training files were read, and so how other files are. `run` takes what that gives."""
 
     @property
     def nodes(self) -> int:
@@ -80,6 +84,10 @@ class Pipeline:
     def on_any_range(self) -> "Pipeline":
         """The same, but it takes images on another scale than the training images' too."""
         return replace(self, scaling=replace(self.scaling, any_range=True))
+
+    def lenient(self) -> "Pipeline":
+        """For a run's own held-out images, which must not cost it its model: it takes grey too."""
+        return replace(self, scaling=replace(self.scaling, any_range=True, accepts_grey=True))
 
     def run(self, image: np.ndarray) -> np.ndarray:
         """Segment one (H, W) or (H, W, C) image."""

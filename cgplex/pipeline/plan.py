@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from cgplex.io.rasters import Raster
 from cgplex.operators.joins import JOINS, grow_interiors, interior, vote, vote_foreground
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.pipeline.planes import enlarge
-from cgplex.pipeline.rasters import Raster
 
 # No step can have these names.
 IMAGE, SCALED, RESULT = ":image", ":scaled", ":result"

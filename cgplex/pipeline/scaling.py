@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cgplex.channels import channels_last, has_alpha, is_grey
 from cgplex.errors import CgplexError
+from cgplex.io.channels import channels_last, has_alpha, is_grey
+from cgplex.io.rasters import Raster
 from cgplex.pipeline.intensity import Ranges, own_ranges, sampled_rows, trained_ranges
-from cgplex.pipeline.rasters import Raster
 
 CHECKED_PIXELS, MEASURED_PIXELS = 2**12, 2**18
 """How many pixels tell whether an image is on the model's scale, and what its own range is."""

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from cgplex.dataset.model import Task
+from cgplex.labels import Task
 
 FORMAT = "cgplex-model"
 VERSION = 2

@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cgplex.dataset.model import Sample
+from cgplex.dataset.dataset import Sample, spread
 from cgplex.errors import CgplexError
 from cgplex.metrics import headline, score_image
-from cgplex.model import Model
 from cgplex.operators.registry import Operator
-from cgplex.pipeline.fit_scaling import spread
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.report.excerpt import excerpt
 
@@ -33,17 +31,17 @@ class Bypass:
     """The side of the square that was cut from each image, if they were too large."""
 
 
-def measure_bypass(model: Model, samples: Sequence[Sample]) -> Bypass:
+def measure_bypass(pipeline: Pipeline, samples: Sequence[Sample]) -> Bypass:
     """Use as many whole images as the budget allows, or else a window of one."""
     samples = [sample for sample in samples if sample.foreground_pixels] or samples
-    affordable = max(1e6 * BUDGET_MS / _ms_per_megapixel(model.pipeline), _LEAST_PIXELS)
+    affordable = max(1e6 * BUDGET_MS / _ms_per_megapixel(pipeline), _LEAST_PIXELS)
     largest = max(sample.height * sample.width for sample in samples)
     window = int(affordable**0.5) if largest > 2 * affordable else None
     chosen = spread(samples, min(max(round(affordable / largest), 1), MOST_IMAGES))
     chosen = [excerpt(sample, window) for sample in chosen] if window else chosen
-    tables = [_scores(model, *sample.load()) for sample in chosen]
+    tables = [_scores(pipeline, *sample.load()) for sample in chosen]
     whole, *without = np.mean(tables, axis=0).tolist()
-    losses = {s.name: whole - x for s, x in zip(model.pipeline.steps, without, strict=True)}
+    losses = {s.name: whole - x for s, x in zip(pipeline.steps, without, strict=True)}
     return Bypass(whole, losses, len(chosen), window)
 
 
@@ -55,9 +53,9 @@ def _ms_per_megapixel(pipeline: Pipeline) -> float:
     return steps / pipeline.shrink**2 + (pipeline.nodes + 1) * ending
 
 
-def _scores(model: Model, image: np.ndarray, labels: np.ndarray) -> list[float]:
+def _scores(pipeline: Pipeline, image: np.ndarray, labels: np.ndarray) -> list[float]:
     """The whole pipeline's score, then that without each node."""
-    pipeline = model.pipeline.on_any_range()
+    pipeline = pipeline.on_any_range()
     scaled = replace(pipeline.scaling, accepts_grey=True).apply(image)
     values = dict(pipeline.walk(scaled))
 
@@ -67,8 +65,10 @@ def _scores(model: Model, image: np.ndarray, labels: np.ndarray) -> list[float]:
                 pass
         except CgplexError:  # A user's operator may not expect what now reaches it.
             return float("nan")
-        scores = score_image(model.task, labels, pipeline.finish(result), model.classes, False)
-        return scores[headline(model.task)] or 0.0
+        scores = score_image(
+            pipeline.task, labels, pipeline.finish(result), pipeline.classes, False
+        )
+        return scores[headline(pipeline.task)] or 0.0
 
     return [score(pipeline), *(score(_without(pipeline, s, values)) for s in pipeline.steps)]
 

@@ -94,13 +94,13 @@ def history_charts(run: Run) -> list[Chart]:
 
 def _sought(run: Run, row: HistoryRow) -> str:
     """What the score measures."""
-    model, measure = run.model, "IoU"
+    pipeline, measure = run.pipeline, "IoU"
     if row.stage == "endpoint":
-        if str(model.training.get("ranked_by")).endswith("fitness"):
+        if str(run.training.get("ranked_by")).endswith("fitness"):
             measure = "your fitness"
-        elif model.task == "instance":
+        elif pipeline.task == "instance":
             measure = "smoothed AP50"
-    if model.task != "multiclass":
+    if pipeline.task != "multiclass":
         return measure
-    value = model.pipeline.values[1 + row.layer]
-    return f"{measure} of class {next(c.name for c in model.classes if c.value == value)}"
+    value = pipeline.values[1 + row.layer]
+    return f"{measure} of class {next(c.name for c in pipeline.classes if c.value == value)}"

@@ -10,11 +10,11 @@ import numpy as np
 from matplotlib import get_data_path
 from PIL import Image, ImageDraw, ImageFont
 
-from cgplex.dataset.model import IGNORE, Dataset, Sample
+from cgplex.dataset.dataset import Dataset, Sample, spread
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike, atomic
+from cgplex.labels import IGNORE
 from cgplex.messages import printable
-from cgplex.pipeline.fit_scaling import spread
 from cgplex.pipeline.scaling import Scaling
 from cgplex.report.pictures import as_rgb, edges, sampled
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cgplex.dataset.model import Sample
+from cgplex.dataset.dataset import Sample
 
 
 def excerpt(sample: Sample, side_px: int) -> Sample:

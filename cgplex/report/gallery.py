@@ -7,10 +7,9 @@ from math import inf
 
 import numpy as np
 
-from cgplex.dataset.model import Sample
-from cgplex.evaluation import tolerant
+from cgplex.dataset.dataset import Sample
 from cgplex.metrics import headline
-from cgplex.model import Model
+from cgplex.pipeline.graph import Pipeline
 from cgplex.pipeline.tiling import run_array
 from cgplex.report import pictures
 from cgplex.report.run import Run
@@ -38,7 +37,7 @@ def gallery(run: Run) -> dict[str, list[Entry]]:
     """The entries of each split, the held-out ones first."""
     ranked = {split: worst_first(run, split) for split in reversed(list(run.scores))}
     pictured = list(_affordable([[sample for _, sample in rows] for rows in ranked.values()]))
-    paint = partial(_picture, run.model, MOST_BYTES // len(pictured))
+    paint = partial(_picture, run.pipeline, MOST_BYTES // len(pictured))
     with Workers(run.jobs, threads=True) as workers:
         uris = dict(zip(pictured, workers.map(paint, pictured), strict=True))
     return {
@@ -51,7 +50,8 @@ def worst_first(run: Run, split: str) -> list[tuple[float | None, Sample]]:
     """A split's samples with their scores."""
     samples = {sample.name: sample for sample in run.dataset.samples if sample.split == split}
     rows = [
-        (each[headline(run.model.task)], samples[each["name"]]) for each in run.scores[split].images
+        (each[headline(run.pipeline.task)], samples[each["name"]])
+        for each in run.scores[split].images
     ]
     return sorted(rows, key=lambda row: inf if row[0] is None else row[0])
 
@@ -67,13 +67,13 @@ def _affordable(splits: Sequence[Sequence[Sample]]) -> Iterator[Sample]:
         yield sample
 
 
-def _picture(model: Model, most_bytes: int, sample: Sample) -> str:
+def _picture(pipeline: Pipeline, most_bytes: int, sample: Sample) -> str:
     image, truth = sample.load()
     side = min(max(*truth.shape, _LEAST_DRAWN_PX), _SIDES_PX[0])
-    pipeline = tolerant(model.pipeline)
+    pipeline = pipeline.lenient()
     rgb = pictures.as_rgb(pipeline.scaling.apply(image), side)
-    found = pictures.found_labels(model, run_array(pipeline, image), side)
-    picture = pictures.mistakes(rgb, pictures.sampled(truth, side), found, model.task)
+    found = pictures.found_labels(pipeline, run_array(pipeline, image), side)
+    picture = pictures.mistakes(rgb, pictures.sampled(truth, side), found, pipeline.task)
     return pictures.data_uri(_jpeg_within(picture, most_bytes))
 
 

@@ -1,20 +1,15 @@
 """A model's active graph as a picture."""
 
-import os
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cgplex.errors import CgplexError
 from cgplex.files import PathLike
-from cgplex.model import ImageLike, Model
-from cgplex.model.images import one_plane
-from cgplex.pipeline.graph import Step
+from cgplex.pipeline.finish import as_mask
+from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.pipeline.planes import Input
-from cgplex.pipeline.results import as_mask
 from cgplex.report import pictures
 from cgplex.report.diagram import PICTURE_PT, Card, Diagram, Kind, format_of, render, write
 
@@ -22,30 +17,27 @@ _PICTURE_PX = 2 * PICTURE_PT
 _LINE_LETTERS = 22
 
 
-def draw(model: Model, path: PathLike, image: ImageLike | None = None) -> None:
+def draw(pipeline: Pipeline, path: PathLike, image: np.ndarray | None = None) -> None:
     """Write the graph as .svg, .png, .pdf or .dot. All but the last can show the image."""
-    if isinstance(image, str | os.PathLike) and Path(image).resolve() == Path(path).resolve():
-        raise CgplexError(f"{path}: is the image to show. Draw the graph in another file.")
-    write([_diagram(model, None if format_of(path) == "dot" else image)], path)
+    write([_diagram(pipeline, None if format_of(path) == "dot" else image)], path)
 
 
-def to_svg(model: Model, image: ImageLike | None = None) -> str:
+def to_svg(pipeline: Pipeline, image: np.ndarray | None = None) -> str:
     """The graph as an `<svg>` element."""
-    return render([_diagram(model, image)], "svg").decode()
+    return render([_diagram(pipeline, image)], "svg").decode()
 
 
-def to_html(model: Model) -> str:
+def to_html(pipeline: Pipeline) -> str:
     """The graph for a notebook, which would let a plain SVG run past the edge of the cell."""
-    uri = pictures.data_uri(to_svg(model).encode(), "svg+xml")
+    uri = pictures.data_uri(to_svg(pipeline).encode(), "svg+xml")
     return f'<img src="{uri}" alt="The graph of the pipeline" style="max-width: 100%">'
 
 
-def _diagram(model: Model, image: ImageLike | None = None) -> Diagram:
-    pipeline = model.pipeline
-    shown = {} if image is None else _thumbnails(model, image)
+def _diagram(pipeline: Pipeline, image: np.ndarray | None = None) -> Diagram:
+    shown = {} if image is None else _thumbnails(pipeline, image)
     cards = [_input_card(plane, shown.get(plane.name)) for plane in pipeline.inputs]
     for step in (*pipeline.steps, *pipeline.endpoints):
-        lines = [*_input_lines(model, step), *parameter_lines(step.parameters)]
+        lines = [*_input_lines(pipeline, step), *parameter_lines(step.parameters)]
         kind: Kind = "endpoint" if step.operator.is_endpoint else "node"
         picture = shown.get(step.name)
         cards.append(Card(step.name, kind, step.operator.name, lines, step.inputs, picture))
@@ -72,28 +64,22 @@ def _input_card(plane: Input, picture: np.ndarray | None) -> Card:
     return Card(plane.name, "input", plane.name, lines, picture=picture)
 
 
-def _input_lines(model: Model, step: Step) -> Iterator[str]:
+def _input_lines(pipeline: Pipeline, step: Step) -> Iterator[str]:
     """Which arrow is which, where there are several."""
     roles: Sequence[str] = step.operator.inputs if len(step.inputs) > 1 else ()
     if step.operator.name == "first_match":
-        names = {each.value: each.name for each in model.classes}
-        roles = [f"class {names.get(value, value)}" for value in model.pipeline.values[1:]]
+        names = {each.value: each.name for each in pipeline.classes}
+        roles = [f"class {names.get(value, value)}" for value in pipeline.values[1:]]
     for role, name in zip(roles, step.inputs, strict=False):
         yield from _wrapped(f"{role}: {name}")
 
 
-def _thumbnails(model: Model, image: ImageLike) -> dict[str, np.ndarray]:
+def _thumbnails(pipeline: Pipeline, image: np.ndarray) -> dict[str, np.ndarray]:
     """Each value is made small as it appears, so that a large image is not held many times."""
-    pipeline, pixels = model.pipeline, one_plane(model, image)
-    try:
-        scaled = pipeline.scaling.apply(pixels)
-    except CgplexError as error:
-        if isinstance(image, str | os.PathLike):
-            raise CgplexError(f"{image}: {error}") from error
-        raise
+    scaled = pipeline.scaling.apply(image)
     shown, results = {}, {step.name for step in pipeline.endpoints}
     for name, value in pipeline.walk(scaled):
         plane = as_mask(value) if name in results else value
         shown[name] = pictures.stretched(pictures.fitted(plane, _PICTURE_PX))
-    labels = pictures.found_labels(model, pipeline.finish(value), _PICTURE_PX)
+    labels = pictures.found_labels(pipeline, pipeline.finish(value), _PICTURE_PX)
     return shown | {name: pictures.outlined(pictures.as_rgb(scaled, _PICTURE_PX), labels)}

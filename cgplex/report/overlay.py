@@ -5,19 +5,19 @@ import math
 import cv2
 import numpy as np
 
-from cgplex.model import Model
+from cgplex.io.rasters import Raster
+from cgplex.io.tiles import Tiling
+from cgplex.pipeline.graph import Pipeline
 from cgplex.pipeline.planes import shrink
-from cgplex.pipeline.rasters import Raster
-from cgplex.pipeline.tiling import Tiling
 from cgplex.report.pictures import as_rgb, encode, found_labels, outlined
 
 MAX_SIDE_PX = 4096
 
 
-def overlay(model: Model, image: Raster, result: Raster, tiling: Tiling) -> bytes:
+def overlay(pipeline: Pipeline, image: Raster, result: Raster, tiling: Tiling) -> bytes:
     """A JPEG of an (H, W, C) image with the model's channels, as the model sees it."""
     factor = math.ceil(max(result.shape) / MAX_SIDE_PX)
-    scale = model.pipeline.scaling.converter(image)
+    scale = pipeline.scaling.converter(image)
 
     def reduced(rows: slice) -> tuple[np.ndarray, np.ndarray]:
         labels = result[rows]
@@ -37,4 +37,6 @@ def overlay(model: Model, image: Raster, result: Raster, tiling: Tiling) -> byte
     bands = tiling.map(reduced, tiling.bands(result.shape, multiple=factor))
     picture, labels = map(np.concatenate, zip(*bands, strict=True))
     side_px = max(labels.shape)
-    return encode(outlined(as_rgb(picture, side_px), found_labels(model, labels, side_px)), ".jpg")
+    return encode(
+        outlined(as_rgb(picture, side_px), found_labels(pipeline, labels, side_px)), ".jpg"
+    )

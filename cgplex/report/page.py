@@ -5,13 +5,15 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from cgplex.dataset.model import Sample
+from cgplex.dataset.dataset import Sample
 from cgplex.errors import CgplexError
-from cgplex.evaluation import Evaluation, tolerant
+from cgplex.evaluation import Evaluation
+from cgplex.export import to_python
 from cgplex.files import PathLike, write_text
 from cgplex.messages import counted, printable
 from cgplex.metrics import headline, spell_score
-from cgplex.model import Model
+from cgplex.options import as_flags
+from cgplex.pipeline.graph import Pipeline
 from cgplex.report import charts, pictures
 from cgplex.report.bypass import measure_bypass
 from cgplex.report.excerpt import excerpt
@@ -50,7 +52,8 @@ _WORDS = {
 class Choice:
     """One row of the front. Without a script the page shows its steps, and any `problem`."""
 
-    model: Model
+    score: float
+    pipeline: Pipeline
     svg: str = ""
     script: str = ""
     problem: str = ""
@@ -63,30 +66,30 @@ def write_report(run: Run, path: PathLike) -> None:
 
 
 def _content(run: Run) -> dict[str, Any]:
-    model, training = run.model, run.dataset.split("train")
+    pipeline, training = run.pipeline, run.dataset.split("train")
     example, window = _example(run), None
     if example.height * example.width > _MOST_EXAMPLE_PIXELS:  # Read no second one of these.
         example, window = excerpt(example, _WINDOW_PX), _WINDOW_PX
         training = (example,)
-    pictured = example if model.nodes <= _MOST_THUMBNAILS else None
-    choices = _choices(model, pictured)
-    ranked_by = " ".join(map(_word, str(model.training.get("ranked_by", "score")).split()))
-    front = charts.Line("", [(each.model.nodes, each.model.score or 0) for each in choices])
+    pictured = example if pipeline.nodes <= _MOST_THUMBNAILS else None
+    choices = _choices(run, pictured)
+    ranked_by = " ".join(map(_word, str(run.training.get("ranked_by", "score")).split()))
+    front = charts.Line("", [(each.pipeline.nodes, each.score) for each in choices])
     return {
         "run": run,
-        "model": model,
-        "metric": headline(model.task),
+        "pipeline": pipeline,
+        "metric": headline(pipeline.task),
         "scores": _scores(run),
         "example": pictured,
         "window": window,
         "choices": choices,
         "front": charts.chart([front], "active nodes", ranked_by, 0.001),
         "history": charts.history_charts(run),
-        "bypass": measure_bypass(model, training) if model.nodes else None,
+        "bypass": measure_bypass(pipeline, training) if pipeline.nodes else None,
         "gallery": gallery(run),
-        "outcomes": pictures.outcomes(model.task),
+        "outcomes": pictures.outcomes(pipeline.task),
         "most_listed": _MOST_LISTED,
-        "settings": {**model.settings, **asdict(model.reading)},
+        "settings": {**run.settings, **asdict(pipeline.reading)},
         "most_runs": charts.MOST_RUNS,
         "size": (charts.WIDTH, charts.HEIGHT),
     }
@@ -105,29 +108,27 @@ def _example(run: Run) -> Sample:
     return ranked[len(ranked) // 2]
 
 
-def _choices(model: Model, example: Sample | None) -> list[Choice]:
+def _choices(run: Run, example: Sample | None) -> list[Choice]:
     """Rows are drawn from the smallest up while there is room, and the chosen one always."""
     choices, room = [], _MOST_CHOICE_BYTES
-    for row in list(model.front) or [model]:
-        if row.pipeline == model.pipeline:
-            choices.append(_choice(row, example))
+    for score, pipeline in run.front or [(0.0, run.pipeline)]:
+        if pipeline == run.pipeline:
+            choices.append(_choice(score, pipeline, example))
         elif room > 0:
-            choices.append(_choice(row, None))
+            choices.append(_choice(score, pipeline, None))
             room -= len(choices[-1].svg) + len(choices[-1].script)
         else:
-            choices.append(Choice(row))
+            choices.append(Choice(score, pipeline))
     return choices
 
 
-def _choice(model: Model, example: Sample | None) -> Choice:
-    # A sample's channels have been picked already.
-    shown = Model(tolerant(model.pipeline), classes=model.classes)
-    svg = to_svg(shown, example.load()[0] if example else None)
+def _choice(score: float, pipeline: Pipeline, example: Sample | None) -> Choice:
+    svg = to_svg(pipeline.lenient(), example.load()[0] if example else None)
     try:
-        script = model.to_python()
+        script = to_python(pipeline)
     except CgplexError as error:
-        return Choice(model, svg, problem=str(error))
-    return Choice(model, svg, script if len(script) <= _MOST_SCRIPT_BYTES else "")
+        return Choice(score, pipeline, svg, problem=str(error))
+    return Choice(score, pipeline, svg, script if len(script) <= _MOST_SCRIPT_BYTES else "")
 
 
 def _word(key: str) -> str:
@@ -145,6 +146,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "word": lambda key: printable(_word(key)),
         "text": lambda value: printable(str(value)),
+        "message": lambda text: printable(as_flags(text)),
         "score": spell_score,
         "counted": counted,
         "rgb": lambda colour: "#{:02x}{:02x}{:02x}".format(*colour),

@@ -5,8 +5,8 @@ import base64
 import cv2
 import numpy as np
 
-from cgplex.dataset.model import IGNORE
-from cgplex.model import Model
+from cgplex.labels import IGNORE
+from cgplex.pipeline.graph import Pipeline
 
 # Okabe and Ito's colours, which stay apart under every kind of colour blindness.
 BLUE, SKY, GREEN = (0, 114, 178), (86, 180, 233), (0, 158, 115)
@@ -47,13 +47,13 @@ def as_rgb(scaled: np.ndarray, side_px: int) -> np.ndarray:
     return np.take(small, {1: [0, 0, 0], 2: [0, 1, 0]}.get(small.shape[2], [0, 1, 2]), axis=2)
 
 
-def found_labels(model: Model, result: np.ndarray, side_px: int) -> np.ndarray:
+def found_labels(pipeline: Pipeline, result: np.ndarray, side_px: int) -> np.ndarray:
     """A prediction, made small and numbered as a sample's labels are."""
     small = sampled(result, side_px)
-    if model.task != "multiclass":
-        return small if model.task == "instance" else (small > 0).view(np.uint8)
+    if pipeline.task != "multiclass":
+        return small if pipeline.task == "instance" else (small > 0).view(np.uint8)
     labels = np.zeros(small.shape, np.int32)
-    for position, value in enumerate([c.value for c in model.classes] or model.pipeline.values[1:]):
+    for position, value in enumerate([c.value for c in pipeline.classes] or pipeline.values[1:]):
         labels[small == value] = position + 1
     return labels
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from cgplex.dataset.model import Dataset
+from cgplex.dataset.dataset import Dataset
 from cgplex.evaluation import Evaluation
-from cgplex.model import Model
+from cgplex.pipeline.graph import Pipeline
 
 
 class HistoryRow(NamedTuple):
@@ -29,7 +29,12 @@ class HistoryRow(NamedTuple):
 class Run:
     """`scores` and `plain`, those of a plain threshold, are by split."""
 
-    model: Model
+    pipeline: Pipeline
+    front: Sequence[tuple[float, Pipeline]]
+    """The best pipeline at each size, after its score."""
+    settings: Mapping[str, Any]
+    training: Mapping[str, Any]
+    """As in the model's file."""
     dataset: Dataset
     scores: Mapping[str, Evaluation]
     plain: Mapping[str, Evaluation]

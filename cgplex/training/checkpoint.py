@@ -18,8 +18,8 @@ from cgplex.errors import CgplexError
 from cgplex.files import write_text
 from cgplex.messages import some
 from cgplex.model import Model
-from cgplex.model.file import to_dict
 from cgplex.options import flag
+from cgplex.pipeline.file import to_dict
 from cgplex.run_folder import (
     CHECKPOINT_FILE,
     DESCRIPTIONS,
@@ -146,7 +146,10 @@ class Saver:
         if not (self._folder and self._path):
             return
         path = self._folder / MODEL_FILE
-        self.checkpoint.models = [*self._replaceable(path), _digest(json.dumps(to_dict(model)))]
+        self.checkpoint.models = [
+            *self._replaceable(path),
+            _digest(json.dumps(to_dict(model.contents))),
+        ]
         self.save()
         model.save(path)
         try:

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 
 from cgplex.cgp.candidates import Candidate
 from cgplex.cgp.objectives import Fitness
-from cgplex.cgp.posing import pose
 from cgplex.cgp.problem import Problem
 from cgplex.cgp.runs import State, run_stages, settle
-from cgplex.dataset.model import Dataset
+from cgplex.dataset.dataset import Dataset
 from cgplex.errors import CgplexError, OperatorError
 from cgplex.pipeline.graph import Pipeline
 from cgplex.settings import Settings
 from cgplex.training.checkpoint import Saver
 from cgplex.training.code_digest import code_digest
+from cgplex.training.preparation.problem import pose
 from cgplex.training.progress import Progress
 from cgplex.training.ranking import Judges, choose_judges, rank
 from cgplex.training.reserves import ranking_seconds

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cgplex.dataset.model import Dataset, Sample
+from cgplex.dataset.dataset import Dataset, Sample
 from cgplex.errors import CgplexError
 
 

@@ -11,8 +11,8 @@ from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.model import Model, load
-from cgplex.model.file import from_json
 from cgplex.options import flag, refuse_unknown, take
+from cgplex.pipeline.file import from_json
 from cgplex.run_folder import NEXT_CHECKPOINT_FILE, latest_checkpoint
 from cgplex.settings import Settings
 from cgplex.training.checkpoint import BUDGETS, Checkpoint, read_checkpoint
@@ -66,7 +66,7 @@ def inherit(
     refuse_unknown(keywords, ReadOptions, Settings)
 
     if stored_start and not started:
-        started = from_json(json.dumps(stored_start))
+        started = Model(*from_json(json.dumps(stored_start)))
     if started and settings.folds:
         raise CgplexError(
             "--folds cannot be honest after --start, since that model has seen the images. "

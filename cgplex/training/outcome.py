@@ -4,7 +4,7 @@ import json
 import platform
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,15 @@ from typing import Any
 from cgplex import __version__
 from cgplex.cgp.candidates import plain_threshold
 from cgplex.cgp.translate import describe
-from cgplex.dataset.model import Dataset
+from cgplex.dataset.dataset import Dataset
 from cgplex.dataset.options import ReadOptions
-from cgplex.evaluation import Evaluation, evaluate
+from cgplex.evaluation import Evaluation
 from cgplex.files import write_csv, write_text
-from cgplex.model import Model, Row
+from cgplex.model import Model
 from cgplex.options import flag
+from cgplex.pipeline.file import Row
 from cgplex.pipeline.storage import readable_json
+from cgplex.prediction.evaluate import evaluate
 from cgplex.report.run import HistoryRow, Run
 from cgplex.run_folder import GENOME_FILE, HISTORY_FILE, REPORT_FILE
 from cgplex.settings import Settings
@@ -35,12 +37,12 @@ def score_splits(
     ours, plain = {}, {}
     for split in ("train", "val", "test"):
         if samples := dataset.scored(split):
-            both = evaluate(pipelines, samples, split, dataset.classes, jobs, lenient=True)
+            both = evaluate(pipelines, samples, split, jobs, lenient=True)
             ours[split], plain[split] = both
     return ours, plain
 
 
-def make_model(fit: Fit, dataset: Dataset, record: Mapping[str, Any]) -> Model:
+def make_model(fit: Fit, record: Mapping[str, Any]) -> Model:
     """Nothing here depends on the clock, the paths or --jobs, so equal runs give equal files."""
     versions = {"cgplex": __version__, "python": platform.python_version()}
     versions |= {name: import_module(name).__version__ for name in _LIBRARIES}
@@ -48,8 +50,6 @@ def make_model(fit: Fit, dataset: Dataset, record: Mapping[str, Any]) -> Model:
     return Model(
         fit.chosen.pipeline,
         tuple(Row(candidate.score, candidate.pipeline) for candidate in fit.front),
-        dataset.classes,
-        replace(dataset.options, images=None, masks=None),
         json.loads(json.dumps(asdict(fit.problem.settings))),
         json.loads(json.dumps(training)),
     )

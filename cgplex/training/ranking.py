@@ -9,15 +9,16 @@ import numpy as np
 
 from cgplex.cgp import candidates
 from cgplex.cgp.candidates import Candidate
-from cgplex.cgp.cases import Piece
 from cgplex.cgp.front import pick, undominated
 from cgplex.cgp.objectives import Fitness, checked_fitness
 from cgplex.cgp.problem import Problem
 from cgplex.cgp.runs import State
-from cgplex.dataset.model import Class, Dataset, Sample
-from cgplex.evaluation import evaluate
+from cgplex.dataset.dataset import Dataset, Sample
+from cgplex.labels import Class
 from cgplex.metrics import Scores, headline, score_image
 from cgplex.pipeline.scaling import Scaling
+from cgplex.prediction.evaluate import evaluate
+from cgplex.training.preparation.crops import Piece
 from cgplex.workers import one_opencv_thread
 
 RANKED_PIXELS = 20_000_000
@@ -70,7 +71,7 @@ def rank(
     )
     if problem.fitness:
         metric, scorer = "fitness", partial(_own_score, problem.fitness)
-    results = evaluate(pipelines, judges.samples, "", judges.classes, jobs, scorer, lenient=True)
+    results = evaluate(pipelines, judges.samples, "", jobs, scorer, lenient=True)
     found = [c._replace(score=r.means[metric] or 0.0) for c, r in zip(found, results, strict=True)]
     with one_opencv_thread():
         merits = [

@@ -9,13 +9,14 @@ from typing import Any
 
 from cgplex.cgp.objectives import Fitness
 from cgplex.cgp.warmup import warm_up
-from cgplex.dataset.model import Dataset, Sample
+from cgplex.dataset.dataset import Dataset, Sample
 from cgplex.errors import CgplexError
-from cgplex.evaluation import Evaluation, evaluate
+from cgplex.evaluation import Evaluation
 from cgplex.files import PathLike
 from cgplex.model import Model
-from cgplex.model.file import to_dict
 from cgplex.operators.plugins import plugin_files
+from cgplex.pipeline.file import to_dict
+from cgplex.prediction.evaluate import evaluate
 from cgplex.report.run import Run
 from cgplex.run_folder import MODEL_FILE
 from cgplex.training import outcome
@@ -69,7 +70,7 @@ def run(request: Request, dataset: Dataset) -> Model:
         record: dict[str, Any] = {"generations": generations, "interrupted": stop.is_set()}
         record |= {"start": saver.checkpoint.start} if start else {}
         if request.folder:  # Folds and scores take a while, and may themselves be cut short.
-            saver.save_model(outcome.make_model(main, dataset, record))
+            saver.save_model(outcome.make_model(main, record))
 
         held_out = []
         for number, (rest, held) in enumerate(folds, 1):
@@ -89,12 +90,19 @@ def run(request: Request, dataset: Dataset) -> Model:
         reported = scores | ({"folds": validated} if validated else {})
         for key, splits in (("scores", reported), ("plain_threshold", plain)):
             record[key] = {s: {"images": len(e.names)} | e.summary() for s, e in splits.items()}
-        model = outcome.make_model(main, dataset, record)
+        model = outcome.make_model(main, record)
         if request.folder:
             saver.save_model(model)
             history = list(outcome.history(main))
             report = Run(
-                model, dataset, scores, plain, validated, history, _command(request), request.jobs
+                *model.contents,
+                dataset,
+                scores,
+                plain,
+                validated,
+                history,
+                _command(request),
+                request.jobs,
             )
             outcome.write_run(request.folder, main, report)
     return model
@@ -104,7 +112,7 @@ def _saver(request: Request, dataset: Dataset) -> Saver:
     digests = {f"{s.split}/{s.name}": s.digest for s in dataset.samples if s.split != "test"}
     checkpoint = Checkpoint(asdict(request.plan.settings), asdict(request.plan.reading), digests)
     checkpoint.start = (
-        json.loads(json.dumps(to_dict(request.plan.start))) if request.plan.start else None
+        json.loads(json.dumps(to_dict(request.plan.start.contents))) if request.plan.start else None
     )
     return Saver(request.folder, checkpoint, request.plan.checkpoint)
 
@@ -169,4 +177,4 @@ def _held_out(
     if own := pipeline.scaling.ranges:
         ranges = {**main.chosen.pipeline.scaling.ranges, **own}
         pipeline = replace(pipeline, scaling=replace(pipeline.scaling, ranges=ranges))
-    return evaluate([pipeline], held, "folds", dataset.classes, jobs, lenient=True)
+    return evaluate([pipeline], held, "folds", jobs, lenient=True)

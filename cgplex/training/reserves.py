@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from cgplex.dataset.model import Dataset, Sample, Task
+from cgplex.dataset.dataset import Dataset, Sample
+from cgplex.labels import Task
 from cgplex.workers import count_jobs
 
 # Seconds per megapixel on one core: to rank a whole front, and to score the pick.

@@ -3,9 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cgplex.cgp.cases import Case
 from cgplex.cgp.draft import Draft
-from cgplex.cgp.empty_frames import EmptyFrames
 from cgplex.cgp.evaluator import Evaluator
 from cgplex.cgp.front import Entry
 from cgplex.cgp.functions import choose_endpoint, functions_for
@@ -20,6 +18,8 @@ from cgplex.pipeline.graph import Pipeline
 from cgplex.pipeline.planes import Input
 from cgplex.pipeline.scaling import Scaling
 from cgplex.settings import Settings
+from cgplex.training.preparation.crops import Case
+from cgplex.training.preparation.empty_frames import EmptyFrames
 
 INPUTS = tuple(Input(f"channel{i}", "channel", {"index": i}) for i in range(2))
 BLANK = Pipeline("instance", Scaling(2, {"uint8": ((0, 255),) * 2}), 1, INPUTS, (), ())

@@ -12,7 +12,6 @@ from cgplex.cgp.evolve import Limit
 from cgplex.cgp.front import pick, undominated
 from cgplex.cgp.genome import decode
 from cgplex.cgp.mutation import StructuredMutation
-from cgplex.cgp.posing import pose
 from cgplex.cgp.runs import State, advance
 from cgplex.cgp.starts import begin
 from cgplex.cgp.translate import to_pipeline
@@ -20,6 +19,7 @@ from cgplex.dataset.load import from_arrays
 from cgplex.dataset.options import ReadOptions
 from cgplex.model import Model, load
 from cgplex.settings import Settings
+from cgplex.training.preparation.problem import pose
 
 
 def posed(**settings):

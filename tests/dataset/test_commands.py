@@ -11,7 +11,7 @@ from skimage.measure import label
 from cgplex.cli import main
 from cgplex.demos import demo
 from cgplex.errors import CgplexError
-from cgplex.inspection import inspect
+from cgplex.training.inspection import inspect
 
 
 def run(*arguments):

@@ -16,8 +16,8 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 from roifile import ImagejRoi
 
-from cgplex.dataset.images import read_image
 from cgplex.errors import CgplexError
+from cgplex.io.images import read_image
 
 MASK = np.kron(np.arange(12).reshape(3, 4) % 3, np.ones((8, 8))).astype(np.uint8) * 100
 SQUARE = [[2, 2], [12, 2], [12, 12], [2, 12]]

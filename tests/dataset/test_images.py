@@ -10,9 +10,9 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps, PngImagePlugin
 
-from cgplex.dataset.images import open_image, read_image, select_channels
 from cgplex.dataset.names import find_images
 from cgplex.errors import CgplexError
+from cgplex.io.images import open_image, read_image, select_channels
 
 
 def read_header(path):
@@ -259,7 +259,7 @@ def test_find_images_skips_masks_and_clutter(folder):
 
 def test_reading_a_png_loads_no_heavy_library(folder, grey):
     script = (
-        "import sys; from cgplex.dataset.images import read_image; read_image(sys.argv[1]);"
+        "import sys; from cgplex.io.images import read_image; read_image(sys.argv[1]);"
         "print({'tifffile', 'skimage', 'scipy', 'numba', 'roifile'} & set(sys.modules))"
     )
     path = folder.put("a.png", grey)

@@ -12,9 +12,9 @@ from PIL import Image
 
 import cgplex
 from cgplex.dataset import load
-from cgplex.dataset.model import IGNORE, Class
 from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
+from cgplex.labels import IGNORE, Class
 
 RED, GREEN, WHITE, VOC_VOID = (200, 0, 0), (0, 200, 0), (255, 255, 255), (224, 224, 192)
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from cgplex.dataset.model import IGNORE, Class
+from cgplex.labels import IGNORE, Class
 
 NUCLEI = Path(__file__).parents[2] / "data/demo/nuclei/train/masks"
 COLOURS = np.array([(0, 0, 0), (0, 120, 200), (0, 200, 0), (200, 0, 0)], np.uint8)

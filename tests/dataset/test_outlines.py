@@ -14,9 +14,9 @@ from skimage.measure import points_in_poly
 
 from cgplex.dataset import decoding
 from cgplex.dataset.coco import CocoEntry, coco_drawing
-from cgplex.dataset.model import IGNORE
 from cgplex.dataset.raster import fill_nonzero, fill_polygon
 from cgplex.dataset.shapes import paint
+from cgplex.labels import IGNORE
 
 SIZE = (48, 64)
 Y, X = np.indices(SIZE) + 0.5

@@ -9,10 +9,10 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
 from cgplex.dataset.drawings import read_drawing
-from cgplex.dataset.images import read_image
 from cgplex.dataset.load import load_dataset
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.shapes import paint
+from cgplex.io.images import read_image
 
 
 def load(path, **options):

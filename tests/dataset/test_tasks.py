@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from cgplex.dataset.model import IGNORE, Class
 from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
+from cgplex.labels import IGNORE, Class
 
 LEVELS = np.array([0, 128, 255], np.uint8)
 

@@ -8,8 +8,8 @@ import cgplex
 from cgplex import CgplexError
 from cgplex.dataset.load import from_arrays
 from cgplex.dataset.options import ReadOptions
-from cgplex.pipeline.fit_scaling import fit_scaling
 from cgplex.pipeline.planes import mix
+from cgplex.training.preparation.scaling import fit_scaling
 
 IMAGE, LABELS = discs(0)
 

@@ -10,12 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cgplex import CgplexError, Model
+from cgplex.io.rasters import DiskRaster
+from cgplex.io.tiles import Tiling
 from cgplex.operators import ENDPOINTS, OPERATORS, endpoints
 from cgplex.pipeline.graph import Pipeline, Step, join
 from cgplex.pipeline.planes import Input
-from cgplex.pipeline.rasters import DiskRaster
 from cgplex.pipeline.scaling import Scaling
-from cgplex.pipeline.tiling import Tiling, run_array
+from cgplex.pipeline.tiling import run_array
 
 INPUTS = (
     Input("green", "channel", {"index": 1}),

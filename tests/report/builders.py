@@ -1,9 +1,11 @@
 """Pipelines and images made by hand, from whichever operators exist."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
-from cgplex.dataset.model import Class
+from cgplex.labels import Class
 from cgplex.model import Model
 from cgplex.operators import ENDPOINTS, OPERATORS
 from cgplex.operators.joins import JOINS
@@ -65,4 +67,4 @@ def multiclass(rng, classes, nodes=2, **options):
     parts = [random_pipeline(rng, nodes, task="multiclass", **options) for _ in classes]
     joined = join(parts, "first_match")
     pipeline = Pipeline(**vars(joined) | {"values": (0, *reversed(classes))})
-    return Model(pipeline, classes=tuple(Class(*item) for item in classes.items()))
+    return Model(replace(pipeline, classes=tuple(Class(*item) for item in classes.items())))

@@ -24,7 +24,8 @@ from report.builders import BUILT_IN, blobs, chain, random_pipeline
 
 from cgplex import CgplexError
 from cgplex.cli import main
-from cgplex.model import Model, Row, load
+from cgplex.model import Model, load
+from cgplex.pipeline.file import Row
 from cgplex.report.graph import to_html, to_svg
 from cgplex.report.pictures import fitted
 

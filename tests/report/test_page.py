@@ -10,11 +10,13 @@ from hypothesis import strategies as st
 from report import builders
 from report.builders import blobs, chain, random_pipeline
 
-from cgplex.dataset.model import IGNORE, Dataset, Sample
-from cgplex.evaluation import evaluate
+from cgplex.dataset.dataset import Dataset, Sample
+from cgplex.labels import IGNORE
 from cgplex.metrics import headline
-from cgplex.model import Model, Row
+from cgplex.model import Model
 from cgplex.operators import ENDPOINTS, Operator
+from cgplex.pipeline.file import Row
+from cgplex.prediction.evaluate import evaluate
 from cgplex.report import gallery, pictures
 from cgplex.report.bypass import measure_bypass
 from cgplex.report.charts import ticks

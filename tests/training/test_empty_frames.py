@@ -6,9 +6,9 @@ from scenes import discs
 
 import cgplex
 from cgplex.cgp.candidates import Candidate
-from cgplex.cgp.cases import Piece
-from cgplex.cgp.empty_frames import make_empty_frames
-from cgplex.cgp.inputs import plain_inputs
+from cgplex.training.preparation.crops import Piece
+from cgplex.training.preparation.empty_frames import make_empty_frames
+from cgplex.training.preparation.input_planes import plain_inputs
 from cgplex.training.ranking import front_and_pick
 
 GAINS = (1, 2, 4, 8)

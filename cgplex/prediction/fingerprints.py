@@ -1,0 +1,52 @@
+"""Telling whether a model or a file is the same as before."""
+
+import hashlib
+import inspect
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from cgplex.operators import Operator
+from cgplex.pipeline.graph import Pipeline
+from cgplex.pipeline.storage import graph_entry
+
+
+def identity(path: Path) -> str:
+    """The same however the file's folder is reached. Links to one file are different images."""
+    return str(path.parent.resolve() / path.name)
+
+
+def stamp(path: Path) -> str:
+    """The file's size and time of change."""
+    try:
+        facts = path.stat()
+    except OSError:
+        return ""  # Reading it will fail, and say why.
+    return f"{facts.st_size} {facts.st_mtime_ns}"
+
+
+def model_fingerprint(pipeline: Pipeline) -> str:
+    """A hash of all that decides the results, and of nothing else in the model."""
+    scaling, reading = pipeline.scaling, pipeline.reading
+    operators = [step.operator for step in (*pipeline.steps, *pipeline.endpoints)]
+    facts = [
+        *(pipeline.task, graph_entry(pipeline), pipeline.shrink, pipeline.values),
+        {dtype: np.array(ranges, float).tolist() for dtype, ranges in scaling.ranges.items()},
+        [asdict(each) for each in pipeline.classes],
+        *(reading.channels, reading.project, reading.axes),
+        [_code(operator) for operator in operators if not operator.built_in],
+        *scaling.blanks,
+    ]
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+
+def _code(operator: Operator) -> str:
+    """A user's operator may change under one name."""
+    try:
+        return inspect.getsource(operator.function)
+    except OSError:
+        code = inspect.unwrap(operator.function).__code__
+        constants = [value for value in code.co_consts if not inspect.iscode(value)]
+        return repr((code.co_code, code.co_names, constants))

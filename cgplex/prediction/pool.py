@@ -1,0 +1,102 @@
+"""Doing one piece of work for each of many files, on threads, processes or a cluster."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import gettempdir
+from typing import Any, NamedTuple, TypeVar
+
+import cv2
+
+from cgplex.errors import CgplexError
+from cgplex.io.tiles import Tiling
+from cgplex.io.unread import PREVIEWED, is_store
+from cgplex.pipeline.graph import Pipeline
+from cgplex.prediction.reading import Frame, TooLargeToShare, frames
+from cgplex.workers import Workers, count_jobs, one_opencv_thread
+
+R = TypeVar("R")
+
+Progress = Callable[[int, int], None]
+"""Called with the number of files done, and their total."""
+
+FILES_WORTH_PROCESSES = 200
+"""For fewer files, starting processes costs more than threads lose to the interpreter's lock."""
+
+
+class Failure(NamedTuple):
+    path: Path
+    message: str
+    """Names the file and the cause."""
+
+
+@dataclass(frozen=True)
+class Slot:
+    """What one file's work may use of the machine."""
+
+    tiling: Tiling
+    alone: bool
+
+    def frames(self, pipeline: Pipeline, path: Path) -> Generator[Frame]:
+        return frames(pipeline, path, self.tiling, self.alone)
+
+
+def for_each_file(
+    work: Callable[[Path, Slot], R],
+    paths: Sequence[Path],
+    jobs: int | None,
+    scheduler: str | None,
+    progress: Progress | None,
+    scratch: Path | None = None,
+) -> Generator[tuple[Path, R | Failure]]:
+    """Yield each path with `work(path, slot)`, or with the reason why that failed.
+
+    On one machine, large images come last and one at a time, with all cores on their tiles.
+    """
+    tiling = Tiling(count_jobs(jobs), scratch or Path(gettempdir()))
+    report = progress or (lambda *_: None)
+    report(0, len(paths))
+    with one_opencv_thread(), closing(_outcomes(work, paths, tiling, scheduler)) as outcomes:
+        for done, outcome in enumerate(outcomes, 1):
+            yield outcome
+            report(done, len(paths))
+
+
+def _outcomes(
+    work: Callable[[Path, Slot], Any], paths: Sequence[Path], tiling: Tiling, scheduler: str | None
+) -> Generator[tuple[Path, Any]]:
+    at_once = max(min(tiling.jobs, len(paths)), 1)
+    threads_each = 1 if scheduler else tiling.jobs // at_once
+    slot = Slot(replace(tiling, jobs=threads_each), alone=bool(scheduler) or at_once == 1)
+    threads = len(paths) < FILES_WORTH_PROCESSES
+    # A cluster's workers have another working directory.
+    sent = (path.absolute() if scheduler else path for path in paths)
+    postponed = []
+    with Workers(at_once, scheduler, shared=(work, slot), threads=threads) as workers:
+        for path, outcome in zip(paths, workers.map(_attempt, sent), strict=True):
+            if outcome is TooLargeToShare:
+                postponed.append(path)
+            else:
+                yield path, outcome._replace(path=path) if isinstance(outcome, Failure) else outcome
+    for path in postponed:
+        yield path, _attempt(work, Slot(tiling, alone=True), path)
+
+
+def _attempt(work: Callable[[Path, Slot], Any], slot: Slot, path: Path) -> Any:
+    if is_store(path) or path.suffix.lower() in PREVIEWED:
+        return Failure(
+            path, f"{path}: is in no format that cgplex reads. Export it as TIFF or PNG."
+        )
+    try:
+        with one_opencv_thread():  # Again, since this may be another process.
+            return work(path, slot)
+    except TooLargeToShare:
+        return TooLargeToShare
+    except (MemoryError, cv2.error) as error:
+        if getattr(error, "code", cv2.Error.StsNoMem) != cv2.Error.StsNoMem:
+            raise
+        return Failure(path, f"{path}: is too large for this computer's memory.")
+    except CgplexError as error:
+        named = str(error).startswith(str(path))
+        return Failure(path, str(error) if named else f"{path}: {error}")

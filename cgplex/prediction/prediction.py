@@ -1,0 +1,74 @@
+"""One plane's result, and its rows in the two tables."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cgplex.io.rasters import Raster
+from cgplex.io.tiles import Tiling
+from cgplex.pipeline.graph import Pipeline
+from cgplex.pipeline.plan import RESULT, plan
+from cgplex.pipeline.tiling import run_nodes
+from cgplex.prediction.images import ImageLike
+from cgplex.prediction.measure import measure, with_unit
+from cgplex.prediction.objects import Objects, find_objects
+from cgplex.prediction.options import PixelSize, as_pixel_size
+from cgplex.prediction.reading import Frame, frames
+from cgplex.prediction.tables import Table, repeated
+
+
+@dataclass(frozen=True)
+class Prediction:
+    pipeline: Pipeline
+    frame: Frame
+    mask: Raster
+    pixel: PixelSize | None
+    tiling: Tiling
+
+    @cached_property
+    def objects(self) -> Objects:
+        values = self.pipeline.values
+        labelled, background = self.pipeline.task == "instance", values[0] if values else 0
+        return find_objects(self.mask, labelled, background, self.tiling)
+
+    def object_rows(self) -> Table:
+        objects = self.objects
+        table = {"object": np.arange(1, len(objects) + 1)} | self._class_columns(objects.values)
+        table |= measure(objects, self.mask, self.frame.raw, self.pixel, self.tiling)
+        return repeated(self.frame.place, len(objects)) | table
+
+    def image_rows(self) -> Table:
+        """One row, or one for each class."""
+        objects, (height, width) = self.objects, self.mask.shape
+        areas = np.bincount(objects.runs.owner, objects.runs.stop - objects.runs.start)
+        values = np.array([each.value for each in self.pipeline.classes])
+        groups = [areas[objects.values == value] for value in values] or [areas]
+        area = np.array([group.sum() for group in groups], np.int64)
+        table = repeated(self.frame.place, len(groups)) | self._class_columns(values)
+        table |= {"count": np.array([len(group) for group in groups]), "area": area}
+        table["area_fraction"] = area / (height * width)
+        if self.pixel:
+            table[with_unit("area", self.pixel)] = area * (self.pixel.width * self.pixel.height)
+        return table | repeated({"width": width, "height": height}, len(groups))
+
+    def _class_columns(self, values: np.ndarray) -> Table:
+        if not self.pipeline.classes:
+            return {}
+        names = np.empty(len(values), object)
+        for each in self.pipeline.classes:
+            names[values == each.value] = each.name
+        return {"class_value": values, "class_name": names}
+
+
+def measure_image(pipeline: Pipeline, image: ImageLike, pixel_size: Any) -> Table:
+    given, tiling, tables = as_pixel_size(pixel_size), Tiling(), []
+    with closing(frames(pipeline, image, tiling)) as planes:
+        for frame in planes:
+            nodes = plan(pipeline, frame.image)
+            mask = run_nodes(nodes, frame.image, [RESULT], tiling)[RESULT]
+            prediction = Prediction(pipeline, frame, mask, given or frame.pixel_size, tiling)
+            tables.append(prediction.object_rows())
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}

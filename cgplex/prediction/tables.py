@@ -1,0 +1,74 @@
+"""Tables as CSV: one piece for each image, and all pieces as one file."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cgplex.files import as_cell
+from cgplex.io.rasters import spans
+from cgplex.messages import printable
+
+Table = dict[str, np.ndarray]
+"""Columns of one length, by name."""
+
+_FORMATS = {"O": "%s", "i": "%d", "u": "%d", "f": "%.8g"}
+
+
+def repeated(cells: dict[str, Any], count: int) -> Table:
+    """Columns that hold one value each."""
+    return {
+        name: np.broadcast_to(np.array(cell, object if isinstance(cell, str) else None), count)
+        for name, cell in cells.items()
+    }
+
+
+def append_rows(path: Path, table: Table) -> None:
+    """Add rows, after a header if the file is new. No cell holds a line break."""
+    line = ",".join(_FORMATS[column.dtype.kind] for column in table.values()) + "\r\n"
+    with path.open("a", encoding="utf-8", newline="") as file:
+        if not file.tell():
+            file.write(",".join(table) + "\r\n")
+        for rows in spans(len(next(iter(table.values()))), 10_000):
+            cells = [_cells(column[rows]) for column in table.values()]
+            file.writelines(line % row for row in zip(*cells, strict=True))
+
+
+def write_joined(path: Path, headers: Iterable[str], pieces: Iterable[tuple[str, str]]) -> None:
+    """Write (header, lines) pieces under all their columns. Cells that a piece lacks are empty."""
+    columns = _all_columns(header.split(",") for header in headers)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, columns)
+        writer.writeheader()
+        for header, lines in pieces:
+            if (own := header.split(",")) == columns:
+                file.write(lines)
+            else:
+                writer.writerows(csv.DictReader(io.StringIO(lines, newline=""), own))
+
+
+def _all_columns(headers: Iterable[Sequence[str]]) -> list[str]:
+    """Each column once, placed after the one that it first followed."""
+    columns: list[str] = []
+    for header in headers:
+        at = 0
+        for name in header:
+            if name not in columns:
+                columns.insert(at, name)
+            at = columns.index(name) + 1
+    return columns
+
+
+def _cells(column: np.ndarray) -> list[object]:
+    return list(map(_text, column)) if column.dtype.kind == "O" else column.tolist()
+
+
+@lru_cache(maxsize=1024)
+def _text(value: str) -> str:
+    text = str(as_cell(printable(value)))
+    # Spreadsheets in much of the world split at semicolons.
+    return '"' + text.replace('"', '""') + '"' if set(text) & set('",;') else text

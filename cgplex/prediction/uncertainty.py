@@ -1,0 +1,133 @@
+"""Where several pipelines disagree, and which images are therefore most worth annotating."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from cgplex.errors import CgplexError
+from cgplex.files import PathLike
+from cgplex.io.rasters import Raster
+from cgplex.io.tiles import Tiling
+from cgplex.operators.joins import agreement
+from cgplex.pipeline.graph import Pipeline, join
+from cgplex.pipeline.plan import Node, plan, zones_of
+from cgplex.pipeline.tiling import run_nodes
+from cgplex.prediction.images import ImageLike
+from cgplex.prediction.inputs import find_inputs
+from cgplex.prediction.pool import Failure, Progress, Slot, for_each_file
+from cgplex.prediction.reading import frames
+
+DISSENT, CLAIMED = ":dissent", ":claimed"
+
+_MOST_COMPARED = 5
+_FLOOR = 0.01
+"""This share of an image counts as foreground besides, so that one speck does not rank first."""
+
+
+class Suggestion(NamedTuple):
+    path: Path
+    disagreement: float
+
+
+@dataclass(frozen=True)
+class Ranking:
+    images: tuple[Suggestion, ...]
+    """By falling disagreement."""
+    failed: tuple[Failure, ...]
+    notes: tuple[str, ...]
+
+
+def is_ensemble(pipeline: Pipeline) -> bool:
+    return pipeline.endpoints[-1].operator.name in ("vote", "vote_objects")
+
+
+def ensemble_plan(ensemble: Pipeline, image: Raster) -> list[Node]:
+    """A plan that also gives DISSENT, and CLAIMED where any member finds anything."""
+    answers = [_answer(ensemble.task, member) for member in ensemble.endpoints[-1].inputs]
+    names = tuple(answer.name for answer in answers)
+    return [
+        *plan(ensemble, image),
+        *answers,
+        Node(DISSENT, _dissent, names, 0),
+        Node(CLAIMED, lambda *planes: np.any(planes, axis=0), names, 0),
+    ]
+
+
+def disagreement(committee: Pipeline, image: ImageLike) -> np.ndarray:
+    tiling, maps = Tiling(), []
+    with closing(frames(committee, image, tiling)) as planes:
+        for frame in planes:
+            nodes = ensemble_plan(committee, frame.image)
+            maps.append(run_nodes(nodes, frame.image, [DISSENT], tiling)[DISSENT][:])
+    return np.stack(maps).reshape(*frame.header.stack_shape, *maps[0].shape)
+
+
+def suggest(
+    committee: Pipeline,
+    inputs: PathLike | Iterable[PathLike],
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Ranking:
+    score = partial(_score, committee)
+    paths, notes = find_inputs(inputs)
+    scored, failed = [], []
+    with closing(for_each_file(score, paths, jobs, scheduler, progress)) as outcomes:
+        for path, outcome in outcomes:
+            if isinstance(outcome, Failure):
+                failed.append(outcome)
+            else:
+                scored.append(Suggestion(path, outcome))
+    scored.sort(key=lambda each: (-each.disagreement, each.path))
+    return Ranking(tuple(scored), tuple(failed), notes)
+
+
+def make_committee(pipeline: Pipeline, ranked: Sequence[Pipeline]) -> Pipeline:
+    """The ensemble, or the pipeline beside some from the better half of `ranked`, best first."""
+    if is_ensemble(pipeline):
+        return pipeline
+    others = [other for other in ranked if other != pipeline]
+    if not others:
+        raise CgplexError(
+            "The model holds only one pipeline, so nothing can disagree with it. "
+            "Train for longer, or train an ensemble."
+        )
+    better = others[: max(2, len(others) // 2)]
+    count = min(len(better), _MOST_COMPARED - 1)
+    spread = [better[at * len(better) // count] for at in range(count)]
+    return join([pipeline, *spread], "vote")
+
+
+def _answer(task: str, member: str) -> Node:
+    """What is compared. Labels cannot be, so for objects it is outside, rim or interior."""
+    if task == "instance":
+        return zones_of(member)
+    as_answer = np.asarray if task == "multiclass" else lambda result: result > 0
+    return Node(f"{member}:answer", as_answer, (member,), 0)
+
+
+def _dissent(*answers: np.ndarray) -> np.ndarray:
+    """255 times the share of answers that differ from the most common one."""
+    most = np.maximum.reduce([agreement(answer, answers) for answer in answers])
+    shares = np.rint(np.linspace(255, 0, len(answers) + 1)).astype(np.uint8)
+    return shares[most]
+
+
+def _score(committee: Pipeline, path: Path, slot: Slot) -> float:
+    """The mean dissent over whatever any pipeline finds."""
+    dissent = claimed = 0.0
+    with closing(slot.frames(committee, path)) as planes:
+        for frame in planes:
+            nodes = ensemble_plan(committee, frame.image)
+            maps = run_nodes(nodes, frame.image, [DISSENT, CLAIMED], slot.tiling)
+            claimed += _FLOOR * frame.header.height * frame.header.width
+            for rows in slot.tiling.bands(frame.image.shape):
+                dissent += int(maps[DISSENT][rows].sum()) / 255
+                claimed += int(np.count_nonzero(maps[CLAIMED][rows]))
+    return dissent / claimed

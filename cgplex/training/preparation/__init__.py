@@ -1,0 +1,1 @@
+"""From a dataset to the problem that the search works on. Start at `problem`."""

@@ -1,0 +1,109 @@
+"""Frames of bare background, in which a pipeline must find nothing.
+
+Every training image may hold objects. Nothing then tells against a pipeline that evens out
+exposure until it finds objects in noise.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cgplex.pipeline.graph import Pipeline
+from cgplex.pipeline.planes import Input
+from cgplex.training.preparation.crops import Piece
+
+PENALTY = 0.25
+"""The largest share of its score that a pipeline can lose by marking an empty frame."""
+
+ALLOWANCE = 0.02
+"""Specks up to this share of the usual foreground are ordinary false alarms, and cost nothing."""
+
+MARGIN = 1.3
+"""A frame's grain and slope are amplified, so that one which is a little worse stays empty too."""
+
+FRAME_SIDE, PATCH_SIDE = 96, 8
+"""At the working size."""
+_LEAST_PATCHES, _MOST_SIDE = 4, 1024
+
+
+@dataclass(frozen=True)
+class EmptyFrames:
+    """Scaled images at full size, and the share of a training image that is usually foreground."""
+
+    images: tuple[np.ndarray, ...] = ()
+    usual_share: float = 1.0
+    planes: tuple[tuple[np.ndarray, ...], ...] = ()
+    """Each frame's input planes, at the working size."""
+
+    def discount(self, shares: ArrayLike) -> np.ndarray:
+        """The factor for a score, given the share of each frame that was marked."""
+        excess = np.maximum(np.max(shares, axis=0, initial=0.0) / self.usual_share - ALLOWANCE, 0)
+        return 1 - PENALTY * excess / (excess + 1)
+
+    def discount_for(self, pipeline: Pipeline) -> float:
+        # Before it is finished, a result is 0 on the background whatever the task.
+        results = [list(pipeline.walk(image))[-1][1] for image in self.images]
+        return float(self.discount([np.mean(result > 0) for result in results]))
+
+
+def make_empty_frames(
+    pieces: Sequence[Piece], inputs: Sequence[Input], shrink: int, rng: np.random.Generator
+) -> EmptyFrames:
+    """From the darkest, the brightest and the noisiest of the pieces' backgrounds."""
+    side = PATCH_SIDE * shrink
+    grounds = [_flatter_half(_background_patches(piece, side)) for piece in pieces]
+    grounds = [patches for patches in grounds if len(patches) >= _LEAST_PATCHES]
+    if not grounds:  # Crowded objects leave only narrow gaps, so make patches of their pixels.
+        gaps = (piece.image[piece.labels == 0] for piece in pieces)
+        grounds = [rng.choice(gap, (2 * _LEAST_PATCHES, side, side)) for gap in gaps if len(gap)]
+    found = sum(np.count_nonzero(piece.labels > 0) for piece in pieces)
+    if not (grounds and found):
+        return EmptyFrames()
+    means, noises = np.array([(_sampled(g).mean(), np.median(_roughness(g))) for g in grounds]).T
+    extremes = sorted({means.argmin(), means.argmax(), noises.argmax()})
+    size = min(FRAME_SIDE * shrink, _MOST_SIDE)
+    frames = tuple(_frame(grounds[index], size // side, rng) for index in extremes)
+    return EmptyFrames(
+        frames,
+        found / sum(np.count_nonzero(piece.labels >= 0) for piece in pieces),
+        tuple(tuple(plane.make(frame, shrink) for plane in inputs) for frame in frames),
+    )
+
+
+def _background_patches(piece: Piece, side: int) -> np.ndarray:
+    """The (n, side, side, channels) patches without objects. A stroke of background is enough."""
+    rows, columns = (length // side for length in piece.labels.shape)
+    whole, grid = np.s_[: rows * side, : columns * side], (rows, side, columns, side)
+    patches = piece.image[whole].reshape(*grid, piece.image.shape[2]).swapaxes(1, 2)
+    return patches[piece.labels[whole].reshape(grid).max(axis=(1, 3)) == 0]
+
+
+def _flatter_half(patches: np.ndarray) -> np.ndarray:
+    """The flattest first. Rough patches may hold objects that nobody marked."""
+    return patches[_roughness(patches).argsort(kind="stable")[: len(patches) // 2]]
+
+
+def _roughness(patches: np.ndarray) -> np.ndarray:
+    return _sampled(patches).std(axis=(2, 3)).sum(axis=1)
+
+
+def _sampled(patches: np.ndarray) -> np.ndarray:
+    """A pixel for each one at the working size, as (n, channels, rows, columns)."""
+    step = patches.shape[1] // PATCH_SIDE
+    return np.moveaxis(patches[:, ::step, ::step], 3, 1).astype(np.float32, order="C")
+
+
+def _frame(patches: np.ndarray, across: int, rng: np.random.Generator) -> np.ndarray:
+    """The grain of the flattest patches, over a slope through the usual colours."""
+    side, colours = across * patches.shape[1], patches.mean(axis=(1, 2))
+    usual = colours[colours.sum(axis=1).argsort(kind="stable")[len(colours) // 2]]
+    # Half the range of an even slope, from the nearest quarter: a second ground is no slope.
+    reach = 4 * np.percentile(np.abs(colours - usual), 25, axis=0)
+    lighting = np.linspace(usual - reach, usual + reach, side).clip(colours.min(0), colours.max(0))
+
+    chosen = rng.integers(len(patches) // 2, size=(across, across))
+    grain = (patches[chosen] - colours[chosen][:, :, None, None]).swapaxes(1, 2)
+    frame = usual + MARGIN * (lighting - usual + grain.reshape(side, side, -1))
+    return np.rint(frame).clip(0, 255).astype(np.uint8)
