@@ -25,10 +25,10 @@ def locked(folder: Path) -> Iterator[None]:
         except Timeout as error:
             raise CgplexError(
                 f"{folder}: another cgplex command is writing there. Wait for it to end, or "
-                "choose another folder with -o."
+                "choose another folder with `output`."
             ) from error
         except FileExistsError as error:
-            raise CgplexError(f"{folder}: is a file. Give -o a folder.") from error
+            raise CgplexError(f"{folder}: is a file. Give `output` a folder.") from error
         except OSError as error:
             raise CgplexError(f"{folder}: cannot be written: {error.strerror or error}.") from error
         try:

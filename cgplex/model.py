@@ -230,7 +230,7 @@ class Front(Sequence[Model]):
         models = self._models or [self._model]
         fitting = [model for model in models if model.nodes <= nodes]
         if not fitting:
-            raise CgplexError(f"--nodes {nodes}: the smallest pipeline has {models[0].nodes}.")
+            raise CgplexError(f"`nodes={nodes}`: the smallest pipeline has {models[0].nodes}.")
         return max(fitting, key=lambda model: model.score or 0)
 
     def _table(self) -> list[tuple[str, str, str]]:

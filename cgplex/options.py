@@ -13,6 +13,8 @@ from cgplex.errors import CgplexError, did_you_mean
 
 T = TypeVar("T")
 
+_OTHER_FLAGS = {"output": "-o", "problems": "--problem"}
+
 
 def option(
     default: Any,
@@ -35,20 +37,16 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-_QUOTES = "'\""
-_SETTING = re.compile(r"`([a-z]+(?:_[a-z]+)*)(?:=('(?:[^'\\]|\\.)*'|\"[^\"]*\"|[^`]+))?`")
-
-
 def as_flags(message: str) -> str:
     """A message for the command line. The library names a setting as `name` or `name=value`."""
 
     def spelled(found: re.Match[str]) -> str:
-        name, value = "-o" if found[1] == "output" else flag(found[1]), found[2]
+        name, value = _OTHER_FLAGS.get(found[1]) or flag(found[1]), found[2]
         if value in (None, "True"):
             return name
-        return f"{name} {shlex.quote(value[1:-1]) if value[0] in _QUOTES else value}"
+        return f"{name} " + (shlex.quote(value[1:-1]) if value.startswith("'") else value)
 
-    return _SETTING.sub(spelled, message)
+    return re.sub(r"`([a-z]+(?:_[a-z]+)*)(?:=([^`]+))?`", spelled, message)
 
 
 def check(settings: Any) -> None:

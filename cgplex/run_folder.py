@@ -31,16 +31,18 @@ def latest_checkpoint(folder: Path) -> Path | None:
 
 def check_free(folder: Path, resume: bool, overwrite: bool) -> None:
     if resume and overwrite:
-        raise CgplexError("--resume keeps a run and --overwrite replaces it. Give only one.")
+        raise CgplexError(
+            "`resume=True` keeps a run and `overwrite=True` replaces it. Give only one."
+        )
     if holds_run(folder) and not (resume or overwrite):
         raise CgplexError(
-            f"{folder}: already holds a run. Continue it with --resume, replace it with "
-            "--overwrite, or choose another folder with -o."
+            f"{folder}: already holds a run. Continue it with `resume=True`, replace it with "
+            "`overwrite=True`, or choose another folder with `output`."
         )
     if resume and holds_run(folder) and not latest_checkpoint(folder):
         raise CgplexError(
             f"{folder}: has no {CHECKPOINT_FILE} to resume from. To go on evolving its model, "
-            f"use --start {folder} with another -o."
+            f"use `start='{folder}'` with another `output`."
         )
 
 
@@ -50,7 +52,9 @@ def default_folder(data: Path, reuse: bool) -> Iterator[Path]:
     name = data.resolve().name or "run"
     if reuse and (runs := list(filter(holds_run, takewhile(Path.exists, _numbered(name))))):
         if len(runs) > 1:
-            raise CgplexError(f"There are several runs, {runs[0]} to {runs[-1]}. Name one with -o.")
+            raise CgplexError(
+                f"There are several runs, {runs[0]} to {runs[-1]}. Name one with `output`."
+            )
         yield runs[0]
         return
     for folder in _numbered(name):
@@ -76,6 +80,6 @@ def _make(folder: Path) -> bool:
         if os.path.lexists(folder):
             return False
         raise CgplexError(
-            f"{folder}: cannot be written: {error.strerror}. Choose another folder with -o."
+            f"{folder}: cannot be written: {error.strerror}. Choose another folder with `output`."
         ) from error
     return True

@@ -36,7 +36,7 @@ class Settings:
     generations: int | None = option(None, "A budget of generations per run.", kind=int, low=0)
     seed: int = option(0, "The seed of all random choices.", kind=int, low=0)
     runs: int | None = option(
-        None, "Searches side by side, whose fronts merge into one: 4, or 1 under --preset paper.",
+        None, "Searches side by side, whose fronts merge into one: 4, or 1 under `preset='paper'`.",
         kind=int, low=1, high=255,
     )  # fmt: skip
     selection: str = option(
@@ -107,15 +107,15 @@ class Settings:
         for name, value in settled.items():
             object.__setattr__(self, name, value)
         if self.time is not None and self.generations is not None:
-            raise CgplexError("--time and --generations are both budgets. Give only one.")
+            raise CgplexError("`time` and `generations` are both budgets. Give only one.")
         if self.ensemble and self.runs == 1:
-            raise CgplexError("--ensemble is a vote of several runs. Give --runs 3 or more.")
+            raise CgplexError("`ensemble=True` is a vote of several runs. Give `runs=3` or more.")
 
 
 def _function_names(functions: Iterable[Any]) -> str | tuple[str, ...]:
     names = tuple(dict.fromkeys(_name(item, is_endpoint=False) for item in functions))
     if not names:
-        raise CgplexError('--functions is empty. List some operators, as in ["smooth", "erode"].')
+        raise CgplexError('`functions` is empty. List some operators, as in ["smooth", "erode"].')
     return names if len(names) > 1 else names[0]
 
 
@@ -156,4 +156,4 @@ def seconds(duration: Any) -> float:
         )
         if total > 0:
             return total
-    raise CgplexError(f"--time takes a duration such as 90s, 5m or 1h, not {duration!r}.")
+    raise CgplexError(f"`time` takes a duration such as 90s, 5m or 1h, not {duration!r}.")

@@ -30,7 +30,7 @@ def count_jobs(jobs: int | None) -> int:
     if jobs is None:
         return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     if not (isinstance(jobs, Integral) and jobs >= 1):
-        raise CgplexError(f"--jobs must be a whole number of at least 1, not {jobs!r}.")
+        raise CgplexError(f"`jobs` must be a whole number of at least 1, not {jobs!r}.")
     return int(jobs)
 
 
@@ -103,14 +103,14 @@ class Workers:
                 yield pending.popleft().result()
         except BrokenExecutor as error:
             raise CgplexError(
-                "A worker process died, most likely for want of memory. Try a smaller --jobs."
+                "A worker process died, most likely for want of memory. Try a smaller `jobs`."
             ) from error
         except Exception as error:
             if not self._is_cluster_fault(error):
                 raise
             raise CgplexError(
-                f"--scheduler {self._scheduler}: the scheduler is gone, or one task killed worker "
-                "after worker. Look at the cluster's logs."
+                f"`scheduler='{self._scheduler}'`: the scheduler is gone, or one task killed "
+                "worker after worker. Look at the cluster's logs."
             ) from error
 
     def _start_processes(self) -> None:
@@ -139,13 +139,15 @@ class Workers:
             from distributed import Client, KilledWorker
             from distributed.comm import CommClosedError
         except ImportError as error:
-            raise CgplexError('--scheduler needs Dask: pip install ".[cluster]".') from error
+            raise CgplexError('`scheduler` needs Dask: pip install ".[cluster]".') from error
         try:
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except TypeError as error:
-            raise CgplexError(f"--scheduler takes an address, not {address!r}.") from error
+            raise CgplexError(f"`scheduler` takes an address, not {address!r}.") from error
         except (OSError, ValueError) as error:
-            raise CgplexError(f"--scheduler {address}: no Dask scheduler answers there.") from error
+            raise CgplexError(
+                f"`scheduler='{address}'`: no Dask scheduler answers there."
+            ) from error
         self._exit.enter_context(client)
         faults = CancelledError, CommClosedError, KilledWorker
         self._is_cluster_fault = lambda e: isinstance(e, faults) or client.status != "running"

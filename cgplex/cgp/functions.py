@@ -40,11 +40,11 @@ def choose_endpoint(
     try:
         operator = find(name, is_endpoint=True)
     except CgplexError as error:
-        raise CgplexError(f"--endpoint: {error}") from error
+        raise CgplexError(f"`endpoint`: {error}") from error
     if name in JOINS or (task == "instance" and name == "threshold"):
-        raise CgplexError(f"--endpoint {name} cannot end a pipeline here. Try {usual}.")
+        raise CgplexError(f"`endpoint='{name}'` cannot end a pipeline here. Try {usual}.")
     if task == "multiclass" and name != "threshold":
-        raise CgplexError(f"--endpoint {name} finds objects. Use --task instance or semantic.")
+        raise CgplexError(f"`endpoint='{name}'` finds objects. Use `task='instance'` or semantic.")
     steps = start.endpoints if start else ()
     values = dict(zip(operator.parameters, _values(function_set, operator, steps), strict=True))
     for entry in settings.fix:
@@ -75,7 +75,7 @@ def _fixed(operator: Operator, entry: str) -> tuple[str, Any]:
     key, _, text = (part.strip() for part in str(entry).partition("="))
     if key not in operator.parameters:
         raise CgplexError(
-            f"--fix {entry}: {operator.name} has the parameters "
+            f"`fix='{entry}'`: {operator.name} has the parameters "
             f"{', '.join(operator.parameters)}.{did_you_mean(key, operator.parameters)}"
         )
     try:
@@ -83,5 +83,5 @@ def _fixed(operator: Operator, entry: str) -> tuple[str, Any]:
     except ValueError:
         value = text
     if not operator.parameters[key].allows(value):
-        raise CgplexError(f"--fix {entry}: {key} takes {operator.parameters[key].describe()}.")
+        raise CgplexError(f"`fix='{entry}'`: {key} takes {operator.parameters[key].describe()}.")
     return key, value

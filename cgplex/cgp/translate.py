@@ -53,12 +53,12 @@ def to_genome(
         draft.tuning = [space.endpoint.gene(i, v) for i, v in enumerate(last.parameters.values())]
     elif space.endpoint or last.operator.name not in ("threshold", "components"):
         raise CgplexError(
-            f"--start: the model ends in {last.operator.name}, which cannot be continued here. "
-            "Leave out --endpoint."
+            f"`start`: the model ends in {last.operator.name}, which cannot be continued here. "
+            "Leave out `endpoint`."
         )
     draft.outputs = [addresses[name] for name in last.inputs]
     if (genome := draft.finish()) is None:
-        raise CgplexError(f"--start: the model has {pipeline.nodes} nodes. Raise --max-nodes.")
+        raise CgplexError(f"`start`: the model has {pipeline.nodes} nodes. Raise `max_nodes`.")
     return genome
 
 

@@ -14,6 +14,7 @@ import click
 from cgplex import __version__
 from cgplex.cli.console import INTERRUPTED, abandon, say
 from cgplex.errors import CgplexError
+from cgplex.options import as_flags
 
 COMMANDS = ("demo", "inspect", "train", "predict", "evaluate", "show", "export", "suggest", "ge")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -48,7 +49,7 @@ def _plain_endings() -> Iterator[None]:
             say("\nInterrupted.")
             raise SystemExit(INTERRUPTED) from None
         if isinstance(error, CgplexError):
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(as_flags(str(error))) from error
         if isinstance(error, OSError) and error.errno in _NO_ROOM:
             abandon(sys.stdout)
             place = error.filename or "The output"

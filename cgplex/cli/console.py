@@ -8,6 +8,8 @@ from typing import Any, TextIO
 
 import click
 
+from cgplex.options import as_flags
+
 _ONCE = "This happens once after installing."
 _EACH_TIME = "To do so only once, set NUMBA_CACHE_DIR to a folder that you can write in."
 INTERRUPTED = 130
@@ -17,7 +19,7 @@ INTERRUPTED = 130
 def say(message: str) -> None:
     """Tell the user something that is not the command's result. Work goes on if nobody can hear."""
     try:
-        click.echo(message, err=True)
+        click.echo(as_flags(message), err=True)
     except OSError:
         abandon(sys.stderr)
 

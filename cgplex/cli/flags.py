@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from cgplex.options import flag
+from cgplex.options import as_flags, flag
 
 if TYPE_CHECKING:
     from cgplex.model import Model
@@ -67,7 +67,8 @@ def flags_of(settings: Any, *only: str) -> Callable[[F], F]:
                 multiple=facts["many"],
                 default=None,
                 metavar=facts["metavar"],
-                help=facts["help"] + (f"  [default: {declared.default}]" if has_default else ""),
+                help=as_flags(facts["help"])
+                + (f"  [default: {declared.default}]" if has_default else ""),
             )(command)
         return command
 

@@ -11,6 +11,7 @@ import click
 from cgplex.cli.console import say
 from cgplex.cli.flags import flags_of, given, json_flag
 from cgplex.dataset.options import ReadOptions
+from cgplex.options import as_flags
 
 if TYPE_CHECKING:
     from cgplex.dataset.dataset import Sample
@@ -32,8 +33,9 @@ def command(folder: str | None, as_json: bool, **flags: Any) -> None:
     from cgplex.training.inspection import inspect
 
     found = inspect(folder, **given(flags))
+    notes = list(map(as_flags, found.dataset.notes))
     if as_json:
-        click.echo(json.dumps(found.to_dict(), indent=2))
+        click.echo(json.dumps(found.to_dict() | {"notes": notes}, indent=2))
         for note in found.dataset.notes:
             say(note)
     else:
@@ -78,4 +80,4 @@ def _summary(found: "Inspection") -> Iterator[str]:
     yield f"Objects:   {sum(sample.objects for sample in dataset.samples):,}"
     yield f"Channels:  {dataset.samples[0].channels}"
     yield f"Scaling:   {found.scaling.describe()}"
-    yield from (f"Note:      {note}" for note in dataset.notes)
+    yield from (f"Note:      {as_flags(note)}" for note in dataset.notes)

@@ -33,7 +33,7 @@ class OpenAnnotation:
     remarks: Counter[str]
     """Sentences for the user; "{}" in one stands for its count."""
     classes: frozenset[str] = frozenset()
-    """Every class that is drawn, also those that --label leaves out."""
+    """Every class that is drawn, also those that `label` leaves out."""
 
 
 @contextmanager
@@ -123,8 +123,8 @@ def _check_turn(
 
 
 def _ways_to_flatten(image: Header) -> str:
-    ways = "--project max to flatten the stack"
-    return ways + (", or --axes CYX if its planes are channels" if image.unnamed_axis else "")
+    ways = "`project='max'` to flatten the stack"
+    return ways + (", or `axes='CYX'` if its planes are channels" if image.unnamed_axis else "")
 
 
 def _flattened(mask: Source, remarks: Counter[str]) -> Marks:
@@ -215,7 +215,7 @@ def _from_drawing(
 
 
 def _chosen(shapes: Sequence[Shape], options: ReadOptions) -> Iterator[Shape]:
-    """Apply --label and --ignore before painting, so that what is left out hides nothing."""
+    """Apply `label` and `ignore` before painting, so that what is left out hides nothing."""
     ignore, keep = (
         {name.casefold() for name in given} for given in (options.ignore, options.label)
     )
@@ -240,7 +240,8 @@ def _by_plane(
         if image.unnamed_axis and not is_settled and _lie_apart(shapes):
             raise CgplexError(
                 f"{pair.annotation_name}: has outlines on several pages of {pair.image}, which "
-                "does not say whether those are planes or channels. Pass --axes ZYX or --axes CYX."
+                "does not say whether those are planes or channels. Pass `axes='ZYX'` or "
+                "`axes='CYX'`."
             )
         return {0: list(shapes)}
     if not shapes:

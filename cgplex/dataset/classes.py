@@ -15,7 +15,7 @@ MAX_CLASSES = 255
 
 
 def value_names(folder: Path | None, options: ReadOptions) -> dict[int, str]:
-    """Names for mask values: line n of class_names.txt names n, and --class-name overrides."""
+    """Names for mask values: line n of class_names.txt names n, and `class_name` overrides."""
     names: dict[int, str] = {}
     if folder and (folder / "class_names.txt").is_file():
         from cgplex.tables import read_text
@@ -37,12 +37,12 @@ def find_classes(stocks: Sequence[Inventory], legend: Legend) -> tuple[Class, ..
     if len(names) + len(values) > MAX_CLASSES:
         raise CgplexError(
             f"The annotations hold {len(names) + len(values):,} different labels; at most "
-            f"{MAX_CLASSES} can be classes. If they are objects, pass --task instance."
+            f"{MAX_CLASSES} can be classes. If they are objects, pass `task='instance'`."
         )
     if names and values:
         raise CgplexError(
             "Some annotations name their classes and others number them. "
-            "Give one kind, or pass --task semantic or --task instance."
+            "Give one kind, or pass `task='semantic'` or `task='instance'`."
         )
     if values and max(values) < COLOUR:
         return tuple(Class(value, legend.names.get(value, str(value))) for value in values)

@@ -45,15 +45,17 @@ def settle_scribbles(
         return options
     if not look_like_strokes(deciding, options):
         if like:
-            notes.append("The masks are read as full masks. If they are strokes, pass --scribbles.")
+            notes.append(
+                "The masks are read as full masks. If they are strokes, pass `scribbles=True`."
+            )
         return options
     if like:
-        notes.append("The masks are read as strokes. If they are full masks, pass --background 0.")
+        notes.append("The masks are read as strokes. If they are full masks, pass `background=0`.")
         return replace(options, scribbles=True, background=background)
     raise CgplexError(
         f"{some((item.pair.annotation_name for item in deciding), 3)}: the masks look like brush "
-        "strokes. If they are, pass --scribbles, and --background VALUE unless 1 marks the "
-        "background. If they are full masks, pass --task multiclass, instance or semantic."
+        "strokes. If they are, pass `scribbles=True`, and `background=VALUE` unless 1 marks the "
+        "background. If they are full masks, pass `task='multiclass'`, instance or semantic."
     )
 
 
@@ -124,7 +126,7 @@ def _require_background(legend: Legend, stocks: Sequence[Inventory]) -> None:
         raise CgplexError(
             f"No pixel is background: the masks hold {some(map(spell_value, sorted(values)))}, "
             f"and the background is taken to be {spell_value(legend.background[0])}. "
-            "Name it with --background VALUE, or mark some."
+            "Name it with `background=VALUE`, or mark some."
         )
 
 

@@ -18,7 +18,7 @@ _CORES = ("tmaCore", "tma_core", "TMACoreObject")
 _STARRED = "Outlines of a class that ends in * ({}) are no objects, as in QuPath"
 _PARENTS = (
     "Annotations and TMA cores ({}) in which objects were sought are no objects themselves; "
-    "--label keeps them by their class"
+    "`label` keeps them by their class"
 )
 
 

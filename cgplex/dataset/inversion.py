@@ -49,15 +49,15 @@ def refuse_inverted(
         raise CgplexError(
             f"{some(files)}: {verb} probably inverted: the image under {whose} foreground looks "
             "like the background of the other masks. Invert or remove what is wrong. If every "
-            f"mask is right, say so with --background '{background}'."
+            f"mask is right, say so with `background='{background}'`."
         )
     marked = [mask for mask in masks if mask.steers and mask.background is not None]
     is_sheet = marked and all(mask.border > 0.95 for mask in marked)
     if is_sheet and coding.task == "instance" and background == "0":
         raise CgplexError(
             f"{some((mask.file for mask in marked), 3)}: the foreground surrounds everything, so "
-            "it would be one object. If the objects are dark on white, pass --dark-objects. "
-            "If the masks are right, say so with --background 0."
+            "it would be one object. If the objects are dark on white, pass `dark_objects=True`. "
+            "If the masks are right, say so with `background=0`."
         )
 
 

@@ -41,12 +41,12 @@ class Layout:
 
 
 def sort_files(folder: Path | None, options: ReadOptions) -> Layout:
-    """Everything below `folder`, or below --images and --masks where those are given."""
-    images = _given(folder, options.images, "--images")
-    masks = _given(folder, options.masks, "--masks")
+    """Everything below `folder`, or below `images` and `masks` where those are given."""
+    images = _given(folder, options.images, "`images`")
+    masks = _given(folder, options.masks, "`masks`")
     folder = folder or images
     if folder is None:
-        raise CgplexError("Give a folder, or both --images and --masks.")
+        raise CgplexError("Give a folder, or both `images` and `masks`.")
     if images and masks and images.resolve() == masks.resolve():
         folder, images, masks = images, None, None
     in_runs: list[Path] = []
@@ -93,7 +93,7 @@ def _given(folder: Path | None, given: str | None, flag: str) -> Path | None:
 def _entries(
     root: Path, role: Role | None, elsewhere: Path | None, in_runs: list[Path]
 ) -> Iterator[Entry]:
-    """The files below `root`, without those that the other of --images and --masks names."""
+    """The files below `root`, without those that the other of `images` and `masks` names."""
     skipped = None
     if elsewhere and elsewhere.resolve().is_relative_to(root.resolve()):
         skipped = elsewhere.resolve().relative_to(root.resolve())

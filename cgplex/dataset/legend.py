@@ -28,7 +28,7 @@ class Legend:
     background: tuple[int, ...] = (0,)
     ignored: tuple[int, ...] = ()
     kept: tuple[int, ...] | None = None
-    """The values that --label picks."""
+    """The values that `label` picks."""
     names: dict[int, str] = field(default_factory=dict)
     shades: tuple[int, ...] = ()
     """The values that approximate ones are taken for."""
@@ -85,7 +85,7 @@ def make_legend(
     """
     masks = [stock for stock in stocks if stock.names is None]
     if options.scribbles and any(stock.is_outlines for stock in stocks):
-        raise CgplexError("--scribbles reads mask images, but these annotations are outlines.")
+        raise CgplexError("`scribbles=True` reads mask images, but these annotations are outlines.")
     palettes = [stock for stock in masks if stock.colours is not None]
     given = (*options.label, *options.ignore, options.background or "")
     by_colour = options.dark_objects or any(text.startswith("#") for text in given)
@@ -125,12 +125,12 @@ def check_names(
     folded = {name.casefold() for name in (*drawn, *legend.names.values())}
     is_name = options.background is not None and parse_value(options.background) is None
     background = (options.background or "",) if is_name else ()
-    flags = ("--label", options.label), ("--ignore", options.ignore), ("--background", background)
+    flags = ("`label`", options.label), ("`ignore`", options.ignore), ("`background`", background)
     for flag, given in flags:
         for text in given:
             value = parse_value(text)
             # An ignore value that happens not to occur does no harm.
-            is_harmless = flag == "--ignore" and (text == "none" or value is not None)
+            is_harmless = flag == "`ignore`" and (text == "none" or value is not None)
             if not (is_harmless or text.casefold() in folded or value in values):
                 raise CgplexError(
                     f"{flag} {text}: no annotation has this class.{did_you_mean(text, known)} "
@@ -210,13 +210,13 @@ def _with_index_255(
         if is_background and not is_commonest:
             raise CgplexError(
                 "In the palette masks, index 0 is coloured and index 255 is white, so either may "
-                "be the background. Pass --background 255 or --background 0."
+                "be the background. Pass `background=255` or `background=0`."
             )
     if is_background:
-        notes.append("Palette index 255 is the background, as in QuPath; see --background.")
+        notes.append("Palette index 255 is the background, as in QuPath; see `background`.")
         return replace(legend, background=(WHITE,))
     if any(WHITE in stock.values and (stock.values > 0).sum() > 1 for stock in palettes):
-        notes.append("Palette index 255 is ignored, as in PASCAL VOC; --ignore none keeps it.")
+        notes.append("Palette index 255 is ignored, as in PASCAL VOC; `ignore='none'` keeps it.")
         return replace(legend, ignored=(*legend.ignored, WHITE))
     return legend
 
@@ -248,8 +248,8 @@ def _refuse_lone_maximum(legend: Legend, masks: Sequence[Inventory], settled: se
         if is_mixed and max(others := set().union(*found) - {top}) <= top // 8:
             raise CgplexError(
                 f"The masks hold {top} beside {some(sorted(others), 5)}. If {top} marks pixels to "
-                f"leave out, pass --ignore {top}; if it is the background, --background {top}; "
-                "if it is a label, --ignore none."
+                f"leave out, pass `ignore={top}`; if it is the background, `background={top}`; "
+                "if it is a label, `ignore='none'`."
             )
 
 
@@ -263,7 +263,7 @@ def _background(
     if options.background is not None:
         if not (given := _values([options.background], legend.names)):
             raise CgplexError(
-                f"--background takes a number or #rrggbb, not {options.background!r}."
+                f"`background` takes a number or #rrggbb, not {options.background!r}."
             )
         return given
     if options.scribbles:
@@ -285,9 +285,9 @@ def _background(
         return (WHITE,)
     if options.task == "multiclass" and not is_colour:
         if lowest < min(classes) if classes else (lowest == largest and share > 0.5):
-            notes.append(f"No mask holds 0, so {lowest} is the background; see --background.")
+            notes.append(f"No mask holds 0, so {lowest} is the background; see `background`.")
             return (lowest,)
-        notes.append("No mask holds 0, so every value is a class; see --background.")
+        notes.append("No mask holds 0, so every value is a class; see `background`.")
         return (0,)
     dwarfs_the_rest = share > (0.75 if len(areas) == 2 else 0.5)
     if not (is_colour or dwarfs_the_rest) and (options.task == "instance" or len(areas) > 32):
@@ -295,6 +295,6 @@ def _background(
     example = f"'{spell_value(largest)}'" if share > 0.5 else "VALUE"
     raise CgplexError(
         f"No mask holds 0 or black, only {some(map(spell_value, sorted(areas)))}. If one is the "
-        f"background, name it: --background {example}. If objects or classes fill the images, "
-        "pass --background 0."
+        f"background, name it: `background={example}`. If objects or classes fill the images, "
+        "pass `background=0`."
     )

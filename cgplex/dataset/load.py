@@ -132,14 +132,14 @@ def require_foreground(dataset: Dataset) -> None:
         wanted = "strokes other than background" if dataset.options.scribbles else "any foreground"
         raise CgplexError(
             f"No training annotation has {wanted}: {some((s.annotation for s in samples), 3)}. "
-            "Mark the objects in at least one, and check any --label and --ignore."
+            "Mark the objects in at least one, and check any `label` and `ignore`."
         )
     has_one_label = dataset.task != "instance" and len(dataset.classes) < 2
     if has_one_label and not any(sample.has_background for sample in samples):
         raise CgplexError(
             f"No training annotation has any background: "
             f"{some((s.annotation for s in samples), 3)}. "
-            "Mark some, or name its value or label with --background."
+            "Mark some, or name its value or label with `background`."
         )
 
 
@@ -157,7 +157,7 @@ def _load(
     if is_open and (axes := axes_from_mask(pairs[0], options)):
         options = replace(options, axes=axes)
         notes.append(
-            f"The TIFFs do not name their axes. By their masks they are {axes}; see --axes."
+            f"The TIFFs do not name their axes. By their masks they are {axes}; see `axes`."
         )
     with one_opencv_thread(), closing(Shelf()) as shelf, Workers(jobs, threads=True) as workers:
         surveyed = []
@@ -218,6 +218,6 @@ def _channels(
         if odd := {plane.channels for plane in item.planes} - {channels, 1 if channels == 3 else 0}:
             problems.append(
                 f"{item.pair.image}: has {counted(odd.pop(), 'channel')}, but the others have "
-                f"{channels}. Remove it, or pick channels that all have with --channels."
+                f"{channels}. Remove it, or pick channels that all have with `channels`."
             )
     return channels, mixes_grey

@@ -47,7 +47,7 @@ def hints(
     if share > 0.5 and is_white and coding.legend.background == (0,):
         yield (
             f"{share:.0%} of the pixels are foreground, which is what the masks show in white. "
-            "To find the dark parts instead, pass --dark-objects."
+            "To find the dark parts instead, pass `dark_objects=True`."
         )
 
 

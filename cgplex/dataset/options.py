@@ -78,21 +78,21 @@ class ReadOptions:
             object.__setattr__(self, name, value)
         for entry in self.class_name:
             if not re.fullmatch(r"\d+=.+", entry):
-                raise CgplexError(f"--class-name takes VALUE=NAME, as in 255=cell, not {entry!r}.")
+                raise CgplexError(f"`class_name` takes VALUE=NAME, as in 255=cell, not {entry!r}.")
         if self.dark_objects and (self.scribbles or self.background is not None):
             raise CgplexError(
-                "--dark-objects says that white is the background. "
-                "Give it without --scribbles and --background."
+                "`dark_objects=True` says that white is the background. "
+                "Give it without `scribbles=True` and `background`."
             )
         if self.scribbles and self.background == "0":
             raise CgplexError(
-                "With --scribbles, 0 is unlabelled. Give --background the value of the "
-                "background strokes, or leave out --scribbles."
+                "With `scribbles=True`, 0 is unlabelled. Give `background` the value of the "
+                "background strokes, or leave out `scribbles=True`."
             )
         if self.scribbles and self.task == "instance":
             raise CgplexError(
-                "--scribbles do not outline objects. Use --task semantic or multiclass, "
-                "or full masks for --task instance."
+                "With `scribbles=True`, masks do not outline objects. Use `task='semantic'` or "
+                "multiclass, or full masks for `task='instance'`."
             )
 
 
@@ -105,7 +105,7 @@ def _channel_numbers(channels: Any) -> tuple[int, ...]:
     for word in words:
         if word not in _COLOUR_CHANNELS and not word.isdecimal():
             raise CgplexError(
-                f"--channels takes numbers counted from 0, or red, green, blue; not {word!r}."
+                f"`channels` takes numbers counted from 0, or red, green, blue; not {word!r}."
             )
     return tuple(_COLOUR_CHANNELS[word] if word.isalpha() else int(word) for word in words)
 
@@ -113,5 +113,5 @@ def _channel_numbers(channels: Any) -> tuple[int, ...]:
 def _checked_axes(axes: str) -> str:
     axes = str(axes).upper()
     if not re.fullmatch("[TZC]*YXC?", axes) or len(set(axes)) < len(axes):
-        raise CgplexError(f"--axes takes T, Z and C around YX, as in CYX or ZYXC, not {axes!r}.")
+        raise CgplexError(f"`axes` takes T, Z and C around YX, as in CYX or ZYXC, not {axes!r}.")
     return axes

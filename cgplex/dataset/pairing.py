@@ -221,7 +221,7 @@ class _Matcher:
         if len(images) > 1:
             self.problems.append(
                 f"{annotation}: could annotate {some(image.path for image in images)}. "
-                "Keep one of them, or name the folder with --images."
+                "Keep one of them, or name the folder with `images`."
             )
         else:
             self.claims[images[0]].append((entry, annotation))
@@ -273,7 +273,7 @@ class _Matcher:
             self.problems.append(
                 f"{image.path}: has several annotations: "
                 f"{some(entry.path for entry, _ in self.claims[image])}. "
-                "Keep one, or choose with --masks."
+                "Keep one, or choose with `masks`."
             )
             return None
         source = self.traced.sources.get(entry.path)
@@ -301,11 +301,11 @@ class _Matcher:
     def _nothing_found(self) -> str:
         count = len(self.layout.images)
         found = f"{counted(count, 'image')}, but no annotations" if count else "no images"
-        where = self.folder or "--images"
+        where = self.folder or "`images`"
         notes = self._unreadable(), *names.run_notes(self.layout.in_runs)
         return (
             f"{where}: holds {found}. Put them in images/ and masks/ under the same names, "
-            f"or name the two folders with --images and --masks. {' '.join(filter(None, notes))}"
+            f"or name the two folders with `images` and `masks`. {' '.join(filter(None, notes))}"
         ).rstrip()
 
 

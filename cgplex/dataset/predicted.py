@@ -15,7 +15,6 @@ from cgplex.dataset.layout import Entry, Layout
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.records import LEDGER, Record, Records, digest, read_records
 from cgplex.messages import counted, some
-from cgplex.options import flag
 
 _MOST_NAMED = 20
 
@@ -115,13 +114,13 @@ def _trace_folder(
     if missing:
         traced.problems.append(
             f"{root}: was predicted from images that are missing: {some(missing, _MOST_NAMED)}. "
-            "Name the folder that holds them now with --images, or remove their masks."
+            "Name the folder that holds them now with `images`, or remove their masks."
         )
     if changed:
         traced.problems.append(
             f"{root}: was predicted from images that have changed since, or cannot be read: "
             f"{some(changed, _MOST_NAMED)}. Predict them again, or remove their masks. If the "
-            "masks still fit, name the images' folder with --images."
+            "masks still fit, name the images' folder with `images`."
         )
     if namesakes:
         traced.notes.append(
@@ -155,7 +154,7 @@ def _edited_outlines(
     ]
     problem = (
         f"{some(edited, 3)}: corrected, but not in the mask. Say which to read, with "
-        f"--masks {root / 'outlines'} or --masks {root / 'masks'}."
+        f"`masks={root / 'outlines'}` or `masks={root / 'masks'}`."
     )
     return [problem] if edited else []
 
@@ -172,7 +171,7 @@ def _take_reading(recorded: dict[str, Any], options: ReadOptions, traced: Traced
     }
     if taken:
         spelled = (
-            f"{flag(name)} {','.join(map(str, value)) if isinstance(value, list) else value}"
+            f"`{name}='{','.join(map(str, value)) if isinstance(value, list) else value}'`"
             for name, value in taken.items()
         )
         traced.notes.append(f"Kept from the model that predicted them: {' '.join(spelled)}.")
@@ -202,7 +201,7 @@ class _Finder:
         )
 
     def namesake(self, record: Record) -> Entry | None:
-        """Under --images, the one image of its name, unless another mask came from that."""
+        """Under `images`, the one image of its name, unless another mask came from that."""
         found = self._strangers.get(names.plain(record.name), [])
         return found[0] if len(found) == 1 else None
 

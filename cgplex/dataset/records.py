@@ -64,7 +64,7 @@ def read_records(root: Path) -> Records:
         raise CgplexError(
             f"{ledger}: cannot be read: {getattr(error, 'strerror', None) or error}. If a "
             "prediction is writing there, wait. Otherwise copy the masks to a folder of their "
-            "own, and name it with --masks and their images with --images."
+            "own, and name it with `masks` and their images with `images`."
         ) from error
 
 

@@ -48,8 +48,8 @@ def choose_task(planes: Sequence[Plane], legend: Legend) -> tuple[Task, str]:
     if choice is None:
         raise CgplexError(
             f"The mask values {some(map(spell_value, sorted(values)))} could be objects or "
-            "classes. Pass --task instance, --task multiclass or --task semantic; "
-            "or --scribbles, if they are brush strokes."
+            "classes. Pass `task='instance'`, `task='multiclass'` or `task='semantic'`; "
+            "or `scribbles=True`, if they are brush strokes."
         )
     return choice
 
@@ -62,8 +62,14 @@ def _for_outlines(stocks: Sequence[Inventory]) -> tuple[Task, str]:
     if len(names) < 2 or are_numbered:
         return "instance", "each object is annotated on its own"
     if all(stock.by_class for stock in stocks):
-        return "multiclass", "the outlines have several classes; --task instance separates objects"
-    return "instance", "each object is annotated on its own; --task multiclass tells classes apart"
+        return (
+            "multiclass",
+            "the outlines have several classes; `task='instance'` separates objects",
+        )
+    return (
+        "instance",
+        "each object is annotated on its own; `task='multiclass'` tells classes apart",
+    )
 
 
 def _for_masks(found: list[set[int]], masks: list[list[_Region]]) -> tuple[Task, str] | None:

@@ -1,4 +1,4 @@
-"""Grammatical evolution with Lexi² selection. Names load on first use, to keep `--help` quick."""
+"""Grammatical evolution with Lexi² selection. Names load on first use, to keep start-up quick."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

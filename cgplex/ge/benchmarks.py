@@ -41,7 +41,7 @@ def benchmark(name: str) -> LogicProblem:
     raise CgplexError(
         f"There is no problem '{name}'.{did_you_mean(name, PAPER_PROBLEMS)} Choose from "
         f"{', '.join(_MUX_ADDRESS_BITS)}, parity2 to parity18, car and led, "
-        "or give a table with --data and --target."
+        "or give a table and its `target`."
     )
 
 

@@ -105,7 +105,7 @@ def _breed(
 def _score(population: Population, scorer: Scorer) -> _Scored:
     valid = np.flatnonzero(population.codons)
     if not len(valid):
-        raise CgplexError("Every individual is invalid. Raise --elitism or --max-depth.")
+        raise CgplexError("Every individual is invalid. Raise `elitism` or `max_depth`.")
     errors = scorer(population, valid)
     return _Scored(population, valid, errors, _means(errors))
 
@@ -154,7 +154,7 @@ def _check_room(grammar: Grammar, settings: Settings, size: int) -> None:
     if grammar.min_depth > settings.max_depth:
         raise CgplexError(
             f"{grammar.source}: its shallowest tree has depth {grammar.min_depth}, "
-            f"but --max-depth is {settings.max_depth}. Raise that."
+            f"but `max_depth` is {settings.max_depth}. Raise that."
         )
     limit = min(MAX_LENGTH // 2, _MAX_FIRST_CODONS // size)
     if grammar.table.min_codons > limit:

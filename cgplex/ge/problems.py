@@ -121,7 +121,7 @@ class LogicProblem:
         rows = len(samples.target)
         if self.test_share and not (0 < self.test_share < 1 and 0 < self._held_out < rows):
             raise CgplexError(
-                f"--test-share {self.test_share} must leave some of the {rows} rows on each side. "
+                f"`test_share={self.test_share}` must leave some of the {rows} rows on each side. "
                 "Give a share such as 0.3, or 0 for no test."
             )
         vocabulary = Vocabulary(samples.names, samples.classes)
@@ -179,5 +179,5 @@ def _check_size(individuals: int, cases: int) -> None:
     if individuals * cases > MAX_ERRORS:
         raise CgplexError(
             f"{individuals:,} individuals on {cases:,} cases make over {MAX_ERRORS:,} errors to "
-            "hold. Lower --population, or use fewer cases."
+            "hold. Lower `population`, or use fewer cases."
         )

@@ -105,7 +105,9 @@ def reserved(folder: PathLike, overwrite: bool) -> Iterator[None]:
         raise CgplexError(f"{folder}: is a file, or lies in one. Name a folder for the results.")
     with locked(Path(folder)):
         if not overwrite and any(Path(folder, name).exists() for name in _FILES):
-            raise CgplexError(f"{folder}: already holds results. Name another, or add --overwrite.")
+            raise CgplexError(
+                f"{folder}: already holds results. Name another, or add `overwrite=True`."
+            )
         yield
 
 

@@ -68,7 +68,7 @@ def read_samples(path: PathLike, target: str, ignore: Sequence[str] = ()) -> Sam
 
 def _inputs(table: Table, column: int) -> list[tuple[str, np.ndarray]]:
     name = table.header[column] or f"column{column + 1}"
-    way_out = f"Group its values into categories, or leave it out with --ignore '{name}'."
+    way_out = f"Group its values into categories, or leave it out with `ignore='{name}'`."
     values, codes = _categories(table, column, way_out)
     if _is_yes_no(values):
         return [(name, np.array([_TRUTHS[value] for value in values], bool)[codes])]
@@ -82,7 +82,7 @@ def _target(table: Table, column: int) -> tuple[np.ndarray, list[str]]:
     values, codes = _categories(table, column, "Group its values into classes.")
     if len(values) < 2:
         name = table.header[column]
-        raise CgplexError(f"{table.path}: '{name}' is always {values[0]}. Choose another --target.")
+        raise CgplexError(f"{table.path}: '{name}' is always {values[0]}. Choose another `target`.")
     if _is_yes_no(values):
         return np.array([_TRUTHS[value] for value in values])[codes], []
     if all(re.fullmatch("[0-9]{1,9}", value) for value in values):

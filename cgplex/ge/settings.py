@@ -46,7 +46,7 @@ class Settings:
         for name in names or [""]:
             if name not in CRITERIA:
                 raise CgplexError(
-                    f"--tiebreak takes any of {','.join(CRITERIA)}, not '{name}'."
+                    f"`tiebreak` takes any of {','.join(CRITERIA)}, not '{name}'."
                     + did_you_mean(name, CRITERIA)
                 )
         object.__setattr__(self, "tiebreak", tuple(name for name in CRITERIA if name in names))

@@ -141,7 +141,7 @@ def _intensities(source: Source, index: int, channels: tuple[int, ...]) -> np.nd
     if channels and max(channels) >= count:
         raise CgplexError(
             f"{source.name}: has {counted(count, 'channel')}, counted from 0, "
-            f"so --channels cannot pick {max(channels)}."
+            f"so `channels` cannot pick {max(channels)}."
         )
     return np.ascontiguousarray(pixels[..., list(channels)] if channels else pixels)
 

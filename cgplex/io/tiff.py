@@ -44,8 +44,8 @@ def tiff_source(path: Path, tiff: TiffFile, axes: str | None, logged: list[str])
     if axes == UNSURE_AXES and not colour and any(named[i] in "QI" for i in stack):
         raise CgplexError(
             f"{path}: does not say whether its {math.prod(shape[:-2])} pages are channels or "
-            "planes, and --channels picks among channels. Save it as an ImageJ hyperstack or "
-            "OME-TIFF, or train with --axes CYX or --axes ZYX."
+            "planes, and `channels` picks among channels. Save it as an ImageJ hyperstack or "
+            "OME-TIFF, or train with `axes='CYX'` or `axes='ZYX'`."
         )
     paged = [i for i, axis in enumerate(named[: named.index("Y")]) if axis != "S" and shape[i] > 1]
     order = [*stack, named.index("Y"), named.index("X"), *colour]

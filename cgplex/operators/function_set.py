@@ -67,8 +67,8 @@ def _load(source: PathLike) -> FunctionSet:
             raise CgplexError('it has no operators. List some: operators = ["smooth", "erode"].')
     except OSError as error:
         raise CgplexError(
-            f"--functions {source}: {error.strerror}. Give an operator's name, a TOML file or one "
-            f"of {', '.join(BUILT_IN)}.{did_you_mean(str(source), [*BUILT_IN, *OPERATORS])}"
+            f"`functions='{source}'`: {error.strerror}. Give an operator's name, a TOML file or "
+            f"one of {', '.join(BUILT_IN)}.{did_you_mean(str(source), [*BUILT_IN, *OPERATORS])}"
         ) from error
     except ValueError as error:
         raise CgplexError(f"{source}: {error}") from error

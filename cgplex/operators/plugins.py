@@ -20,7 +20,7 @@ def load_plugin(path: PathLike) -> None:
         exec(compile(Path(path).read_bytes(), module.__file__, "exec"), vars(module))
     except Exception as error:
         kind = "" if isinstance(error, CgplexError) else f"{type(error).__name__}: "
-        raise CgplexError(f"--plugin {path}: {kind}{error}") from error
+        raise CgplexError(f"{path}: {kind}{error}") from error
 
 
 def plugin_files() -> list[str]:

@@ -143,8 +143,8 @@ def find(name: str, is_endpoint: bool = False) -> Operator:
     known, kind = (ENDPOINTS, "endpoint") if is_endpoint else (OPERATORS, "operator")
     if name not in known:
         raise CgplexError(
-            f"there is no {kind} '{name}'.{did_you_mean(name, known)} If it is your own, load "
-            "the file that defines it with --plugin FILE.py, or import it in Python."
+            f"there is no {kind} '{name}'.{did_you_mean(name, known)} If it is your own, import "
+            "the file that defines it, which on the command line is a `plugin`."
         )
     return known[name]
 

@@ -50,7 +50,7 @@ def call(operator: Operator, planes: Sequence[Any], parameters: Mapping[str, Any
     if fault:
         failure = OperatorError(
             f"'{operator.name}', on a plane of {planes[0].shape} with {dict(parameters)}, {fault}. "
-            "Once it is mended, a training run can go on with --resume."
+            "Once it is mended, a training run can go on with `resume=True`."
         )
         failure.culprit = operator.title
         raise failure

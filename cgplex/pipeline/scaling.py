@@ -101,7 +101,7 @@ class Scaling:
         except ValueError as error:
             raise CgplexError(
                 f"The image is on another scale than the model: {error}. Save it as the training "
-                "images were saved, or pass --any-range to predict all the same."
+                "images were saved, or pass `any_range=True` to predict all the same."
             ) from error
         return partial(to_uint8, picked=picked, ranges=ranges)
 

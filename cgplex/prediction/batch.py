@@ -75,7 +75,9 @@ def predict_files(
         stamps = {path: stamp(path) for path in paths}
         due, work = _plan(folder, drafter, names)
         if not options.overwrite:
-            hint = "" if options.resume else " --resume keeps corrected masks, and measures them."
+            hint = (
+                "" if options.resume else " `resume=True` keeps corrected masks, and measures them."
+            )
             refuse_foreign(folder.foreign(_files_to_write(work, due)), hint)
 
         outcomes = for_each_file(work, list(due), jobs, scheduler, progress, folder.drafts)
@@ -169,7 +171,9 @@ def _check_apart(paths: Sequence[Path], root: Path) -> None:
     results = {(root / name).resolve() for name in RESULT_FOLDERS}
     for path in paths:
         if path.parent.resolve() in results or path.resolve().parent in results:
-            raise CgplexError(f"{path}: lies where the results go. Choose another folder with -o.")
+            raise CgplexError(
+                f"{path}: lies where the results go. Choose another folder with `output`."
+            )
 
 
 def _settings(options: PredictOptions) -> dict[str, str]:
@@ -186,8 +190,8 @@ def _kept(root: Path, stale: Sequence[Path]) -> tuple[str, ...]:
         notes.append(f"These files failed, and keep their earlier results: {some(stale, 3)}.")
     if (root / REPLACED).is_dir():
         notes.append(
-            f"What --overwrite replaced is kept in {root / REPLACED}. Delete that folder once you "
-            "no longer need it."
+            f"What `overwrite=True` replaced is kept in {root / REPLACED}. Delete that folder "
+            "once you no longer need it."
         )
     return tuple(notes)
 

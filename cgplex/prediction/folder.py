@@ -54,8 +54,8 @@ class Folder:
             edited = self.foreign(results)
             warning = f" It may also replace {some(edited, 3)}, changed since." if edited else ""
             raise CgplexError(
-                f"{self._root}: holds another model's results. Choose another folder with -o, or "
-                f"pass --overwrite to remove them all.{warning}"
+                f"{self._root}: holds another model's results. Choose another folder with "
+                f"`output`, or pass `overwrite=True` to remove them all.{warning}"
             )
         self._new_model, self._reading = fingerprint, reading
         # A corrected mask outlives its model, and training needs to know its image.
@@ -217,7 +217,7 @@ def open_folder(root: Path, overwrite: bool) -> Iterator[Folder]:
     records = root / RECORDS
     try:
         if root.exists() and not root.is_dir():
-            raise CgplexError(f"{root}: is a file. Give -o a folder for the results.")
+            raise CgplexError(f"{root}: is a file. Give `output` a folder for the results.")
         if not (overwrite or records.is_dir()):
             refuse_foreign(_occupants(root))  # Before anything is left in a user's own folder.
         records.mkdir(parents=True, exist_ok=True)
@@ -235,16 +235,19 @@ def open_folder(root: Path, overwrite: bool) -> Iterator[Folder]:
     except sqlite3.Error as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
             raise CgplexError(
-                f"{root}: another prediction is writing there. Wait, or choose another -o."
+                f"{root}: another prediction is writing there. Wait, or choose another `output`."
             ) from error
-        raise CgplexError(f"{records}: cannot be used: {error}. Choose another -o.") from error
+        raise CgplexError(
+            f"{records}: cannot be used: {error}. Choose another `output`."
+        ) from error
 
 
 def refuse_foreign(foreign: Sequence[Path], hint: str = "") -> None:
     if foreign:
         raise CgplexError(
             f"{some(foreign, 3)}: not written by cgplex predict, or changed since. Choose another "
-            f"folder with -o, or pass --overwrite to replace whatever is in the way.{hint}"
+            "folder with `output`, or pass `overwrite=True` to replace whatever is in the "
+            f"way.{hint}"
         )
 
 

@@ -4,7 +4,7 @@ from cgplex.dataset.records import RECORDS
 
 DRAFTS = f"{RECORDS}/drafts"
 REPLACED = f"{RECORDS}/replaced"
-"""Where what --overwrite displaces waits, in a numbered folder for each call."""
+"""Where what `overwrite=True` displaces waits, in a numbered folder for each call."""
 
 TABLES = IMAGES, OBJECTS = "images.csv", "objects.csv"
 

@@ -55,6 +55,6 @@ def as_pixel_size(given: Any) -> PixelSize | None:
         if 0 < width < math.inf and 0 < height < math.inf:
             return PixelSize(width, height, found[3] or "um")
     raise CgplexError(
-        "--pixel-size takes a positive size such as 0.65 (µm), 0.1mm, or width by height as in "
+        "`pixel_size` takes a positive size such as 0.65 (µm), 0.1mm, or width by height as in "
         f"0.5x0.25um; not {given!r}."
     )

@@ -32,7 +32,7 @@ def check_sheet_path(path: PathLike, overwrite: bool) -> None:
     if Path(path).suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise CgplexError(f"{path}: a contact sheet is a .png or .jpg file. Name one.")
     if Path(path).exists() and not overwrite:
-        raise CgplexError(f"{path}: exists. Name another file, or pass --overwrite.")
+        raise CgplexError(f"{path}: exists. Name another file, or pass `overwrite=True`.")
 
 
 def write_contact_sheet(dataset: Dataset, scaling: Scaling, path: PathLike) -> None:

@@ -54,13 +54,13 @@ def read_genomes(run: PathLike) -> list[Genome]:
         return _File.model_validate_json(path.read_bytes()).genomes
     except OSError as error:
         raise CgplexError(
-            f"{path}: cannot be read: {error.strerror}. --genome needs the folder that "
+            f"{path}: cannot be read: {error.strerror}. A genome needs the folder that "
             "`cgplex train` wrote."
         ) from error
     except ValidationError as error:
         raise CgplexError(
-            f"{path}: is not as `cgplex train` wrote it: {error.errors()[0]['msg']}. Leave out "
-            "--genome to see the active graph."
+            f"{path}: is not as `cgplex train` wrote it: {error.errors()[0]['msg']}. Show the "
+            "model's active graph instead."
         ) from error
 
 

@@ -18,7 +18,6 @@ from cgplex.errors import CgplexError
 from cgplex.files import write_text
 from cgplex.messages import some
 from cgplex.model import Model
-from cgplex.options import flag
 from cgplex.pipeline.file import to_dict
 from cgplex.run_folder import (
     CHECKPOINT_FILE,
@@ -60,7 +59,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
     try:
         return _JSON.validate_json(path.read_bytes())
     except (OSError, ValidationError) as error:
-        raise CgplexError(f"{path}: is damaged. Train again with --overwrite.") from error
+        raise CgplexError(f"{path}: is damaged. Train again with `overwrite=True`.") from error
 
 
 def _check_same(folder: Path, old: Checkpoint, new: Checkpoint) -> None:
@@ -70,12 +69,12 @@ def _check_same(folder: Path, old: Checkpoint, new: Checkpoint) -> None:
     new = _JSON.validate_json(_JSON.dump_json(new))
     before, now = old.settings | old.reading, new.settings | new.reading
     changes = [
-        f"{flag(name)} was {before.get(name)} and is now {value}"
+        f"`{name}` was {before.get(name)} and is now {value}"
         for name, value in now.items()
         if name not in (*BUDGETS, "images", "masks") and before.get(name) != value
     ]
     if (now["generations"] or inf) < (before.get("generations") or 0):
-        changes.append(f"--generations was {before['generations']} and cannot be lowered")
+        changes.append(f"`generations` was {before['generations']} and cannot be lowered")
     for what, names in (
         ("added", new.data.keys() - old.data.keys()),
         ("removed", old.data.keys() - new.data.keys()),
@@ -87,9 +86,11 @@ def _check_same(folder: Path, old: Checkpoint, new: Checkpoint) -> None:
 
 
 def _refusal(folder: Path | None, cause: str) -> CgplexError:
-    way_out = "Undo that, or begin again with --overwrite."
+    way_out = "Undo that, or begin again with `overwrite=True`."
     if folder and (folder / MODEL_FILE).exists():
-        way_out = f"To go on from its model all the same, use --start {folder} with another -o."
+        way_out = (
+            f"To go on from its model all the same, use `start='{folder}'` with another `output`."
+        )
     return CgplexError(f"{folder}: cannot be resumed, because {cause}. {way_out}")
 
 
@@ -108,7 +109,7 @@ class Saver:
             self.checkpoint = replace(resumed, settings=new.settings, reading=new.reading)
             self._path = latest_checkpoint(folder)
             if new.start != resumed.start:
-                raise _refusal(folder, "--start has changed")
+                raise _refusal(folder, "`start` has changed")
             self._replaceable(folder / MODEL_FILE)
         elif folder:
             self._path = folder / (NEXT_CHECKPOINT_FILE if holds_run(folder) else CHECKPOINT_FILE)
@@ -164,7 +165,8 @@ class Saver:
         if not set(found) <= set(self.checkpoint.models):
             raise CgplexError(
                 f"{path}: was edited, and training would replace it. Give it another name and "
-                f"--resume, or go on from your edit with --start {path} and another -o."
+                f"`resume=True`, or go on from your edit with `start='{path}'` and another "
+                "`output`."
             )
         return found
 

@@ -80,7 +80,7 @@ def fit(job: Job, name: str, dataset: Dataset, deadline: float | None) -> Fit:
     if name == "main" and job.settings.ensemble and best.score > chosen.score + _VOTE_SHORTFALL:
         job.notify(
             f"The vote scores {chosen.score:.3f}, and one pipeline alone {best.score:.3f}. Train "
-            f"for longer, or use that one with --nodes {best.pipeline.nodes}."
+            f"for longer, or take that one from the front: `nodes={best.pipeline.nodes}`."
         )
     return Fit(problem, state, front, chosen, ranked_by)
 
@@ -89,7 +89,7 @@ def _search(job: Job, name: str, problem: Problem, state: State, seconds: float 
     jobs = min(count_jobs(job.jobs), job.settings.runs or 1)
     replay = job.replay[name] if job.replay else None
     if replay and [len(runs) for runs in replay] != [job.settings.runs] * len(problem.stages):
-        raise CgplexError("--replay: the recorded generations do not fit these data and settings.")
+        raise CgplexError("`replay`: the recorded generations do not fit these data and settings.")
     try:
         with Workers(jobs, job.scheduler, shared=(problem,)) as workers:
             for number, done in run_stages(problem, state, workers, job.start, seconds, replay):
@@ -120,7 +120,7 @@ def _notes(problem: Problem, dataset: Dataset, judges: Judges) -> Iterator[str]:
     blank = problem.blank
     size = f", at 1/{blank.shrink} size" if blank.shrink > 1 else ""
     differ = blank.scaling.blanks and problem.settings.scaling == "auto"
-    why = ", since the training images' scales differ; see --scaling" if differ else ""
+    why = ", since the training images' scales differ; see `scaling`" if differ else ""
     yield f"Scaling: {blank.scaling.describe()}{why}."
     yield f"Input planes: {', '.join(plane.name for plane in blank.inputs)}{size}."
     yield "The search score is measured on altered crops, so it differs from the final scores."

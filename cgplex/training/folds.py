@@ -21,7 +21,7 @@ def split_folds(dataset: Dataset, folds: int, seed: int) -> list[tuple[Dataset, 
     filled = [any(sample.foreground_pixels for sample in group) for group in groups]
     if folds > len(groups) or sum(filled) < 2:
         raise CgplexError(
-            f"--folds {folds} needs as many training images, two of them with objects. There are "
+            f"`folds={folds}` needs as many training images, two of them with objects. There are "
             f"{len(groups)}, {sum(filled)} with objects."
         )
     shuffled = np.random.default_rng(seed).permutation(len(groups)).tolist()

@@ -11,7 +11,7 @@ from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.model import Model, load
-from cgplex.options import flag, refuse_unknown, take
+from cgplex.options import refuse_unknown, take
 from cgplex.pipeline.file import from_json
 from cgplex.run_folder import NEXT_CHECKPOINT_FILE, latest_checkpoint
 from cgplex.settings import Settings
@@ -52,8 +52,8 @@ def inherit(
         checkpoint = read_checkpoint(path)
         if path.name == NEXT_CHECKPOINT_FILE:
             notify(
-                "Going on with the run that --overwrite began. To keep the earlier run instead, "
-                f"delete {path}."
+                "Going on with the run that `overwrite=True` began. To keep the earlier run "
+                f"instead, delete {path}."
             )
         inherited |= checkpoint.reading | checkpoint.settings
         stored_start = checkpoint.start
@@ -69,7 +69,7 @@ def inherit(
         started = Model(*from_json(json.dumps(stored_start)))
     if started and settings.folds:
         raise CgplexError(
-            "--folds cannot be honest after --start, since that model has seen the images. "
+            "`folds` cannot be honest after `start`, since that model has seen the images. "
             "Use a test folder instead."
         )
     generations = _generations(replayed, settings) if replayed else None
@@ -89,7 +89,7 @@ def _model(name: str, given: Model | PathLike | None) -> Model | None:
 def _unusual(inherited: Mapping[str, Any], options: Mapping[str, Any]) -> str:
     usual = asdict(ReadOptions())
     names = [n for n, value in inherited.items() if value and value != usual.get(n)]
-    return ", ".join(f"{flag(name)} {inherited[name]}" for name in names if name not in options)
+    return ", ".join(f"`{name}={inherited[name]!r}`" for name in names if name not in options)
 
 
 def _single(model: Model) -> Model:
@@ -97,7 +97,7 @@ def _single(model: Model) -> Model:
     singles = [m for m in (model, *reversed(model.front)) if not _votes(m)]
     if not singles:
         raise CgplexError(
-            "--start: that model is an ensemble with no single pipeline to go on from."
+            "`start`: that model is an ensemble with no single pipeline to go on from."
         )
     return replace(singles[0], rows=(), settings={}, training={})
 
@@ -108,8 +108,8 @@ def _votes(model: Model) -> bool:
 
 def _generations(replayed: Model, settings: Settings) -> Mapping[str, Any]:
     if not isinstance(generations := replayed.training.get("generations"), dict):
-        raise CgplexError("--replay: that model does not record its generations.")
+        raise CgplexError("`replay`: that model does not record its generations.")
     for name, value in json.loads(json.dumps(asdict(settings))).items():
         if value != replayed.settings.get(name, value):
-            raise CgplexError(f"--replay repeats a run as it was. Leave out {flag(name)}.")
+            raise CgplexError(f"`replay` repeats a run as it was. Leave out `{name}`.")
     return generations

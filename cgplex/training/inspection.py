@@ -31,7 +31,7 @@ class Inspection:
         return self.dataset.task
 
     def to_dict(self) -> dict[str, Any]:
-        """What `cgplex inspect --json` prints."""
+        """What `cgplex inspect` prints as JSON."""
         return {
             "task": self.task,
             "classes": [asdict(entry) for entry in self.dataset.classes],
@@ -58,7 +58,7 @@ def inspect(
     read = take(ReadOptions, options)
     refuse_unknown(options, ReadOptions)
     if jobs is not None and jobs < 1:
-        raise CgplexError(f"--jobs must be at least 1, not {jobs}.")
+        raise CgplexError(f"`jobs` must be at least 1, not {jobs}.")
     if sheet is not None:
         from cgplex.report.contact_sheet import check_sheet_path, write_contact_sheet
 

@@ -43,7 +43,7 @@ def score_splits(
 
 
 def make_model(fit: Fit, record: Mapping[str, Any]) -> Model:
-    """Nothing here depends on the clock, the paths or --jobs, so equal runs give equal files."""
+    """Nothing here depends on the clock, the paths or `jobs`, so equal runs give equal files."""
     versions = {"cgplex": __version__, "python": platform.python_version()}
     versions |= {name: import_module(name).__version__ for name in _LIBRARIES}
     training = {"ranked_by": fit.ranked_by, **record, "versions": versions}

@@ -15,6 +15,7 @@ from cgplex.evaluation import Evaluation
 from cgplex.files import PathLike
 from cgplex.model import Model
 from cgplex.operators.plugins import plugin_files
+from cgplex.options import flag
 from cgplex.pipeline.file import to_dict
 from cgplex.prediction.evaluate import evaluate
 from cgplex.report.run import Run
@@ -150,7 +151,7 @@ def _check_start(start: Model | None, dataset: Dataset) -> None:
         ("class values", values),
     ):
         if before != now:
-            raise CgplexError(f"--start: the model's {what} is {before}, and the data's is {now}.")
+            raise CgplexError(f"`start`: the model's {what} is {before}, and the data's is {now}.")
 
 
 def _pooled(folds: list[Evaluation]) -> Evaluation:
@@ -163,9 +164,9 @@ def _pooled(folds: list[Evaluation]) -> Evaluation:
 def _command(request: Request) -> str:
     """A run that was timed, resumed or started from a model is repeated from its own record."""
     plan = request.plan
-    extra = [word for path in plugin_files() for word in ("--plugin", path)]
+    extra = [word for path in plugin_files() for word in (flag("plugin"), path)]
     if request.folder and (plan.settings.time or plan.checkpoint or plan.start or plan.replay):
-        extra += ["--replay", str(request.folder / MODEL_FILE)]
+        extra += [flag("replay"), str(request.folder / MODEL_FILE)]
     return outcome.command(request.source, plan.reading, plan.settings, extra)
 
 

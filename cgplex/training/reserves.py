@@ -1,4 +1,4 @@
-"""The seconds that a --time budget keeps back for what follows the search."""
+"""The seconds that a `time` budget keeps back for what follows the search."""
 
 from collections.abc import Sequence
 

@@ -8,6 +8,7 @@ from PIL import Image
 from cgplex.dataset.load import load_dataset
 from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
+from cgplex.options import as_flags
 
 
 class Folder:
@@ -48,10 +49,10 @@ class Folder:
     def refusal(self, **options):
         with pytest.raises(CgplexError) as caught:
             self.load(**options)
-        return str(caught.value)
+        return as_flags(str(caught.value))
 
     def notes(self, **options):
-        return " ".join(self.load(**options).notes)
+        return as_flags(" ".join(self.load(**options).notes))
 
 
 @pytest.fixture

@@ -12,10 +12,10 @@ from pycocotools import mask as coco_mask
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 from skimage.measure import points_in_poly
 
-from cgplex.dataset import decoding
 from cgplex.dataset.coco import CocoEntry, coco_drawing
 from cgplex.dataset.raster import fill_nonzero, fill_polygon
 from cgplex.dataset.shapes import paint
+from cgplex.io import decoding
 from cgplex.labels import IGNORE
 
 SIZE = (48, 64)

@@ -9,10 +9,10 @@ from scipy import ndimage
 
 import cgplex
 from cgplex import CgplexError
-from cgplex.cgp import cases
 from cgplex.cgp.candidates import Candidate, plain_threshold
 from cgplex.operators import find
 from cgplex.pipeline.graph import Step
+from cgplex.training.preparation import crops
 
 TRAIN, TEST = scenes(range(4)), scenes(range(50, 54))
 ENOUGH = QUICK | {"generations": 80}
@@ -103,9 +103,9 @@ def test_thick_objects_are_worked_at_a_smaller_size(task):
 
 
 def test_the_search_sees_a_bounded_sample_of_large_images(monkeypatch):
-    monkeypatch.setattr(cases, "PIXELS", 40_000)
-    monkeypatch.setattr(cases, "WHOLE_PIXELS", 10_000)
-    monkeypatch.setattr(cases, "TILE_SIDE", 64)
+    monkeypatch.setattr(crops, "PIXELS", 40_000)
+    monkeypatch.setattr(crops, "WHOLE_PIXELS", 10_000)
+    monkeypatch.setattr(crops, "TILE_SIDE", 64)
     monkeypatch.setattr("cgplex.training.ranking.RANKED_PIXELS", 50_000)
     model = cgplex.train(*scenes(range(2), size=400, count=40), task="semantic", **ENOUGH)
     assert model.training["ranked_by"] == "sampled train iou"
@@ -217,8 +217,8 @@ def test_a_wrong_option_is_named(options, cause):
 @pytest.mark.parametrize("tiled", [False, True])
 def test_a_class_in_one_image_of_a_hundred_is_learnt(tiled, monkeypatch):
     if tiled:
-        monkeypatch.setattr(cases, "WHOLE_PIXELS", 400)
-        monkeypatch.setattr(cases, "TILE_SIDE", 16)
+        monkeypatch.setattr(crops, "WHOLE_PIXELS", 400)
+        monkeypatch.setattr(crops, "TILE_SIDE", 16)
     images, labels = scenes(range(100), size=48, count=2, noise=3)
     labels = [np.uint8(each > 0) for each in labels]
     images[3][2:9, 2:9], labels[3][2:9, 2:9] = 250, 2

@@ -81,7 +81,7 @@ def cut_pieces(
         except CgplexError as error:  # Only a scaling that was fitted on other images refuses.
             cause = error.__cause__
             raise CgplexError(
-                f"{sample.image}: does not fit the model of --start: {cause}. Train without it."
+                f"{sample.image}: does not fit the model of `start`: {cause}. Train without it."
             ) from error
         if labels.size <= whole:
             pieces.append(Piece(scale(image), labels, False))

@@ -44,7 +44,7 @@ def pose(
 
     scaling = start.scaling if start else fit_scaling(samples, dataset.mixes_grey, settings.scaling)
     if settings.scaling not in ("auto", "each" if scaling.blanks else "shared"):
-        raise CgplexError("--start keeps its model's scaling. Leave out --scaling.")
+        raise CgplexError("`start` keeps its model's scaling. Leave out `scaling`.")
     shrink = start.shrink if start else settings.shrink or 1
     if endpoint.operator.name not in SCALABLE_ENDPOINTS:
         shrink = 1
@@ -53,7 +53,7 @@ def pose(
         shrink = fit_shrink([thickness(sample.load()[1]) for sample in measured])
     if settings.shrink not in (None, shrink):
         raise CgplexError(
-            f"--shrink must be {shrink} with this --start or --endpoint. Leave it out."
+            f"`shrink` must be {shrink} with this `start` or `endpoint`. Leave it out."
         )
     pieces = cut_pieces(samples, replace(scaling, any_range=not start), shrink, rng)
 

@@ -36,7 +36,7 @@ def fit_scaling(
     if (channels := samples[0].channels) > MAX_CHANNELS:
         raise CgplexError(
             f"{samples[0].image}: has {channels:,} channels; the limit is {MAX_CHANNELS}. "
-            "Pick some with --channels."
+            "Pick some with `channels`."
         )
     by_dtype: dict[str, dict[Sample, np.ndarray]] = defaultdict(dict)
     for sample in _fitted_samples([s for s in samples if s.split == "train"] or samples):

@@ -9,9 +9,9 @@ from itertools import cycle, islice
 import cv2
 import numpy as np
 
-from cgplex.cgp import cases
 from cgplex.labels import IGNORE
 from cgplex.pipeline.planes import channel
+from cgplex.training.preparation import crops
 from cgplex.training.preparation.crops import Piece
 
 CASES = 48
@@ -24,7 +24,7 @@ GAIN, CAST, GAMMA, CONTRAST, COLOUR, ZOOM = 0.1, 0.04, 0.1, 0.15, 0.25, 0.1
 def with_variations(pieces: Sequence[Piece], shrink: int, seed: int) -> Iterator[Piece]:
     """The pieces, then copies while there is room. With little, every other piece is varied."""
     rng = np.random.default_rng(seed)
-    budget = cases.PIXELS * shrink**2
+    budget = crops.PIXELS * shrink**2
     room = budget - sum(piece.labels.size for piece in pieces)
     for number, piece in enumerate(pieces):
         yield _varied(piece, rng) if number % 2 and room < budget / 3 else piece
