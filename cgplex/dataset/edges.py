@@ -3,8 +3,7 @@
 import cv2
 import numpy as np
 
-from cgplex.dataset.marks import WHITE, Marks
-
+_WHITE = 255
 _SQUARE = np.ones((3, 3), np.uint8)
 _MAX_LEVELS = 256
 _REACH_PX = 3
@@ -12,17 +11,20 @@ _TINT = 72
 """How far, in any channel, JPEG's bleeding moves a colour."""
 
 
-def has_soft_edges(marks: Marks) -> bool:
-    """Whether most values occur mainly as single pixels beside other foreground."""
-    drawn = marks.inventory.values > 0
+def has_soft_edges(values: np.ndarray, codes: np.ndarray, lengths: np.ndarray) -> bool:
+    """Whether most values occur mainly as single pixels beside other foreground.
+
+    The mask is given as runs of equal pixels: `lengths[i]` pixels of `values[codes[i]]`.
+    """
+    drawn = values > 0
     if drawn.sum() < 3:
         return False
-    values = marks.inventory.values[drawn]
-    if (np.minimum(values, np.abs(WHITE - values)) < 24).all() and (values > 200).sum() > 1:
+    values = values[drawn]
+    if (np.minimum(values, np.abs(_WHITE - values)) < 24).all() and (values > 200).sum() > 1:
         return True  # The faint ringing of a binary mask that was once a JPEG.
-    is_drawn = np.pad(drawn[marks.codes], 1)
-    crumbs = (marks.lengths == 1) & (is_drawn[:-2] | is_drawn[2:])
-    share = np.bincount(marks.codes, crumbs) / np.bincount(marks.codes)
+    is_drawn = np.pad(drawn[codes], 1)
+    crumbs = (lengths == 1) & (is_drawn[:-2] | is_drawn[2:])
+    share = np.bincount(codes, crumbs) / np.bincount(codes)
     blends = np.count_nonzero(drawn & (share > 0.5))
     return bool(blends >= 2 and 2 * blends >= drawn.sum())
 
@@ -109,7 +111,7 @@ def _without_fringes(levels: np.ndarray, chosen: np.ndarray) -> np.ndarray:
 
 
 def _round_extremes(colour: np.ndarray, margin: int) -> np.ndarray:
-    return np.where(colour <= margin, 0, np.where(colour >= WHITE - margin, WHITE, colour))
+    return np.where(colour <= margin, 0, np.where(colour >= _WHITE - margin, _WHITE, colour))
 
 
 def _nearest(colours: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -136,10 +138,10 @@ def _misses_a_grey(pixels: np.ndarray, levels: np.ndarray) -> bool:
     Ringing only grows rarer away from a level, and a blurred edge keeps no grey for two pixels.
     """
     grey, known = _brightness(pixels), _brightness(levels.astype(np.uint8)[None]).ravel()
-    counts = np.convolve(np.bincount(grey.ravel(), minlength=WHITE + 1), np.ones(25), "same")
+    counts = np.convolve(np.bincount(grey.ravel(), minlength=_WHITE + 1), np.ones(25), "same")
     drawn = np.count_nonzero(cv2.absdiff(grey, np.full_like(grey, known[0])) > 16)
     known = known.astype(int)
-    for peak in range(0, WHITE + 1, 5):
+    for peak in range(0, _WHITE + 1, 5):
         sides = [
             counts[min(peak, level) : max(peak, level) + 1].min()
             for level in (*np.sort(known[known < peak])[-1:], *np.sort(known[known > peak])[:1])
