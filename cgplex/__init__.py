@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cgplex import ge, selection
     from cgplex.demos import demo
+    from cgplex.endpoints import Fitted, endpoint
     from cgplex.errors import CgplexError
     from cgplex.model import Model, load
-    from cgplex.operators import Choice, Level, Range, endpoint, operator
+    from cgplex.operators import Choice, Level, Range, operator
     from cgplex.training import train
     from cgplex.training.inspection import inspect
 
@@ -17,6 +18,7 @@ __version__ = "0.1.0"
 __all__ = [
     "CgplexError",
     "Choice",
+    "Fitted",
     "Level",
     "Model",
     "Range",
@@ -37,7 +39,8 @@ _HOMES = {
     "inspect": "training.inspection",
     "train": "training",
     **dict.fromkeys(("Model", "load"), "model"),
-    **dict.fromkeys(("Choice", "Level", "Range", "endpoint", "operator"), "operators"),
+    **dict.fromkeys(("Choice", "Level", "Range", "operator"), "operators"),
+    **dict.fromkeys(("Fitted", "endpoint"), "endpoints"),
 }
 
 

@@ -17,6 +17,7 @@ from cgplex.messages import counted
 from cgplex.metrics import headline
 from cgplex.pipeline.file import ModelFile, Row, read_model_file, to_dict
 from cgplex.pipeline.graph import Pipeline
+from cgplex.pipeline.running import trace
 from cgplex.pipeline.storage import readable_json
 from cgplex.prediction.images import (
     ImageLike,
@@ -120,7 +121,7 @@ class Model:
 
     def trace(self, image: ImageLike, *, any_range: bool = False) -> dict[str, np.ndarray]:
         """The image at every input, node and endpoint, by name."""
-        return self._taking(any_range).trace(one_plane(self.pipeline, image))
+        return dict(trace(self._taking(any_range), one_plane(self.pipeline, image)))
 
     def evaluate(
         self,

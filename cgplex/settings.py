@@ -123,7 +123,8 @@ def _name(given: Any, is_endpoint: bool) -> str:
     """A model file holds names, so a function must be the one that its name stands for."""
     if isinstance(given, str | os.PathLike):
         return str(os.fspath(given))
-    from cgplex.operators import ENDPOINTS, OPERATORS
+    from cgplex.endpoints import ENDPOINTS
+    from cgplex.operators import OPERATORS
 
     for name, declared in (ENDPOINTS if is_endpoint else OPERATORS).items():
         if given is declared or given is declared.function:

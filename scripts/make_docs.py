@@ -6,12 +6,18 @@ from pathlib import Path
 
 import click
 
+from cgplex.cgp.function_set import BUILT_IN, load_function_set
 from cgplex.cli import main
-from cgplex.operators import ENDPOINTS, FAMILIES, OPERATORS, Operator
-from cgplex.operators.function_set import BUILT_IN, load_function_set
-from cgplex.operators.joins import JOINS
+from cgplex.discovery import modules_of
+from cgplex.endpoints import ENDPOINTS
+from cgplex.operators import OPERATORS, Operator
 from cgplex.pipeline.planes import SOURCES
 
+FAMILIES = [
+    m
+    for m in modules_of("cgplex.operators")
+    if any(op.function.__module__ == m.__name__ for op in OPERATORS.values())
+]
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 GENERATED = "<!-- Written by scripts/make_docs.py. -->"
 
@@ -26,7 +32,7 @@ def table(*header: str) -> list[str]:
 
 def described(operator: Operator) -> list[str]:
     parameters = [f"`{name}`: {p.describe()}" for name, p in operator.parameters.items()]
-    inputs = "..." if operator.name in JOINS else ", ".join(operator.inputs)
+    inputs = "..." if not operator.inputs else ", ".join(operator.inputs)
     return [f"`{operator.name}({inputs})`", operator.summary, "<br>".join(parameters)]
 
 

@@ -25,7 +25,8 @@ def shared():
 
 @pytest.fixture(autouse=True)
 def own_operators_stay_in_their_test():
-    from cgplex.operators import ENDPOINTS, OPERATORS
+    from cgplex.endpoints import ENDPOINTS
+    from cgplex.operators import OPERATORS
 
     before = [(known, set(known)) for known in (OPERATORS, ENDPOINTS)]
     yield

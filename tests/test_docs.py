@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 import cgplex
+from cgplex.cgp.function_set import load_function_set
 from cgplex.cli import main
-from cgplex.operators.function_set import load_function_set
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -13,7 +13,7 @@ from scenes import binary_folder, command, scenes
 
 import cgplex
 from cgplex.cli import COMMANDS
-from cgplex.operators.plugins import load_plugin
+from cgplex.pipeline.plugins import load_plugin
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="/dev/full and signals")
 

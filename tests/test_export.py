@@ -21,12 +21,13 @@ from report.builders import BUILT_IN, COLOUR_INPUTS, ENDINGS, blobs, chain, rand
 import cgplex
 from cgplex.cli import main
 from cgplex.dataset.options import ReadOptions
+from cgplex.endpoints import ENDPOINTS
 from cgplex.model import Model
-from cgplex.operators import ENDPOINTS, OPERATORS
-from cgplex.operators.plugins import load_plugin
+from cgplex.operators import OPERATORS
 from cgplex.pipeline.file import Row
 from cgplex.pipeline.graph import join
 from cgplex.pipeline.planes import Input
+from cgplex.pipeline.plugins import load_plugin
 from cgplex.pipeline.scaling import Scaling
 
 RNGS = st.integers(0, 2**32).map(np.random.default_rng)
@@ -108,7 +109,7 @@ def test_every_task_alone_and_as_an_ensemble(rng, task, shrink, voters, nodes):
         return random_pipeline(rng, nodes, ending=ending, task=task, **options)
 
     members = [member() for _ in range(voters)]
-    how = "vote_objects" if task == "instance" else "vote"
+    how = "vote"
     assert_same(Model(join(members, how) if voters > 1 else members[0]), blobs(rng, (41, 50, 3)))
 
 
@@ -275,8 +276,8 @@ OWN = {
     """,
     "clashes": """
         import lab_tools
-        from cgplex.operators import endpoints
-        from cgplex.operators.endpoints import threshold as cut
+        from cgplex.endpoints import threshold as endpoints
+        from cgplex.endpoints.threshold import threshold as cut
         OFFSET = 30
 
         def max(plane): return plane // 3

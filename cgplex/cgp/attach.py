@@ -1,6 +1,7 @@
 """Giving a thresholded foreground an endpoint, with first guesses at its markers and parameters."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from cgplex.cgp.front import Entry
 from cgplex.cgp.genome import Function, Genome, Space
 from cgplex.cgp.objectives import threshold_at
 from cgplex.cgp.problem import Problem
+from cgplex.endpoints import Radii
 from cgplex.operators import Level
 from cgplex.operators.parameters import GENE_VALUES
 from cgplex.operators.regions import label_regions
@@ -31,7 +33,9 @@ def with_endpoint(entry: Entry, space: Space, problem: Problem) -> Genome:
     if (extra := len(endpoint.operator.inputs) - 1) > 0:
         distance = draft.add_named("distance", foreground, level, 160 / radii[-1])
         draft.outputs += [draft.add_named("gaussian", distance, radii[1] / 2)] * extra
-    draft.tuning = _tuning(endpoint, level, bright, [r * problem.blank.shrink for r in radii])
+    draft.tuning = _tuning(
+        endpoint, level, bright, Radii(*(r * problem.blank.shrink for r in radii))
+    )
     genome = draft.finish()
     if genome is None:
         draft.length += _ROOM_FOR_MARKERS
@@ -40,27 +44,20 @@ def with_endpoint(entry: Entry, space: Space, problem: Problem) -> Genome:
     return genome
 
 
-def _tuning(endpoint: Function, level: int, bright: bool, radii: Sequence[float]) -> list[int]:
+def _tuning(endpoint: Function, level: int, bright: bool, radii: Radii) -> list[int]:
     """First guesses from the objects' sizes, and the middle of the range for anything else."""
-    small, usual, large = radii
-    guesses = {
+    declared = endpoint.endpoint
+    guesses: dict[str, Any] = {
         "bright": bright,
-        "spacing": 0.6 * usual,
-        "depth": 4,
-        "min_axis": small,
-        "max_axis": 4 * large,
-        "min_radius": 0.8 * small,
-        "max_radius": 1.2 * large,
-        "votes": 4 + usual,
+        **(declared.first_guess(radii) if declared.first_guess else {}),
     }
     genes = []
-    for position, (name, parameter) in enumerate(endpoint.operator.parameters.items()):
+    for position, (name, parameter) in enumerate(declared.parameters.items()):
         if isinstance(parameter, Level):
-            genes.append(endpoint.gene(position, level))
-        elif endpoint.operator.built_in:
-            genes.append(endpoint.gene(position, guesses[name]))
-        else:
-            genes.append(GENE_VALUES // 2)
+            guesses.setdefault(name, level)
+        genes.append(
+            endpoint.gene(position, guesses[name]) if name in guesses else GENE_VALUES // 2
+        )
     return genes
 
 

@@ -13,7 +13,8 @@ from cgplex.cgp.genome import Function, Genome, Space, decode
 from cgplex.cgp.problem import Problem, Stage
 from cgplex.cgp.runs import State
 from cgplex.cgp.translate import to_pipeline
-from cgplex.operators import find
+from cgplex.endpoints import serving
+from cgplex.endpoints.declaration import Role, StoredArray
 from cgplex.pipeline.graph import Pipeline, join
 from cgplex.training.preparation.empty_frames import EmptyFrames
 
@@ -59,7 +60,7 @@ def ensemble(problem: Problem, state: State) -> Candidate:
         for run in range(problem.settings.runs or 1)
     ]
     members.sort(key=lambda member: -member.score)
-    return _joined(members, "vote_objects" if problem.blank.task == "instance" else "vote")
+    return _joined(members, "vote")
 
 
 def plain_threshold(problem: Problem) -> Pipeline:
@@ -107,10 +108,15 @@ def _result(problem: Problem, space: Space, search: Search) -> Candidate:
 
 def _candidate(problem: Problem, space: Space, entry: Entry) -> Candidate:
     pipeline = to_pipeline(entry.genome, entry.solved, space, problem.blank)
+    if space.endpoint and space.endpoint.endpoint.fitted:
+        graph, objective = decode(entry.genome, space), problem.objective(problem.stages[-1])
+        scored = Evaluator(problem.cases, EmptyFrames(), objective, {}).score(entry.genome, graph)
+        state = {key: StoredArray.of(array) for key, array in scored.state.items()}
+        pipeline = replace(pipeline, endpoints=(replace(pipeline.endpoints[0], state=state),))
     return Candidate(pipeline, entry.score, ((entry.genome, space),))
 
 
-def _joined(parts: Sequence[Candidate], how: str) -> Candidate:
+def _joined(parts: Sequence[Candidate], how: Role) -> Candidate:
     return Candidate(
         join([part.pipeline for part in parts], how),
         sum(part.score for part in parts) / len(parts),
@@ -119,7 +125,7 @@ def _joined(parts: Sequence[Candidate], how: str) -> Candidate:
 
 
 def _whole(layers: Sequence[Candidate]) -> Candidate:
-    return _joined(layers, "first_match") if layers[0].pipeline.task == "multiclass" else layers[0]
+    return _joined(layers, "classes") if layers[0].pipeline.task == "multiclass" else layers[0]
 
 
 def _combined(layers: Sequence[Sequence[Candidate]]) -> list[Candidate]:
@@ -150,7 +156,7 @@ def _small_end(problem: Problem, state: State, below: int) -> list[Candidate]:
 
 
 def _components() -> Function:
-    operator = find("components", is_endpoint=True)
+    operator = serving("cut", "instance")
     return Function(operator, (operator.parameters["level"].values,))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from cgplex.cgp import kernels
 from cgplex.cgp.genome import Genome, Graph
 from cgplex.cgp.objectives import Objective, ThresholdIou, best_entry, threshold_at
-from cgplex.pipeline.graph import call
+from cgplex.endpoints import Endpoint
 from cgplex.training.preparation.crops import Case
 from cgplex.training.preparation.empty_frames import EmptyFrames
 
@@ -45,6 +45,8 @@ class Scored:
     """For each case, and then each empty frame."""
     factor: np.ndarray | float = 1.0
     """What the empty frames multiplied the curves by."""
+    state: dict[str, np.ndarray] = field(default_factory=dict)
+    """The endpoint's fitted arrays."""
 
 
 class Evaluator:
@@ -135,22 +137,29 @@ class Evaluator:
         count, images = len(order), self._images.copy()
 
         def outputs(index: int) -> list[np.ndarray]:
-            images[index] = known = images[index].copy()
-            for key, step, inputs in fresh:
-                known[key] = call(step.operator, [known[i] for i in inputs], step.parameters)
-            self.work += overhead + cost * self._megapixels[index]
-            return [known[i] for i in graph.outputs]
+            if images[index] is self._images[index]:
+                images[index] = known = images[index].copy()
+                for key, step, inputs in fresh:
+                    known[key] = step.operator.apply([known[i] for i in inputs], step.parameters)
+                self.work += overhead + cost * self._megapixels[index]
+            return [images[index][i] for i in graph.outputs]
+
+        endpoint, state = graph.endpoint, {}
+        if endpoint and isinstance(endpoint.operator, Endpoint) and endpoint.operator.fitted:
+            planes, labels = list(map(outputs, range(count))), [c.labels for c in self.cases]
+            state = endpoint.operator.fit(planes, labels, endpoint.parameters)
+            endpoint = endpoint._replace(parameters={**endpoint.parameters, **state})
 
         def discount() -> np.ndarray:
             frames = map(outputs, range(count, len(images)))
-            return self.frames.discount([self.objective.marked(f, graph.endpoint) for f in frames])
+            return self.frames.discount([self.objective.marked(f, endpoint) for f in frames])
 
         # The empty frames come last, when few children are left. But if they cost the parent
         # something, they come first, so that a child gets credit for doing better there.
         factor = discount() if self._frames_first else None
         curves, sums = np.empty((count, self.objective.width)), np.zeros((2, self.objective.width))
         for seen, case in enumerate(order.tolist(), 1):
-            self.objective.fill(case, outputs(case), graph.endpoint, curves[case])
+            self.objective.fill(case, outputs(case), endpoint, curves[case])
             if factor is not None:
                 curves[case] *= factor
             if bar > -inf and seen < count:
@@ -161,7 +170,7 @@ class Evaluator:
             curves *= (factor := discount())
         mean = curves.mean(axis=0)
         entry = best_entry(mean)
-        return Scored(genome, graph, float(mean[entry]), entry, curves, images, factor)
+        return Scored(genome, graph, float(mean[entry]), entry, curves, images, factor, state)
 
     def _doubt(self, spread: float, seen: int, count: int) -> float:
         """How much the unseen cases could still add: a standard error, with a guess at first."""

@@ -4,12 +4,12 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from cgplex.cgp.function_set import FunctionSet
 from cgplex.cgp.genome import Function
+from cgplex.endpoints import default_endpoint, find_endpoint
 from cgplex.errors import CgplexError, did_you_mean
 from cgplex.labels import Task
 from cgplex.operators import Operator, find
-from cgplex.operators.function_set import FunctionSet
-from cgplex.operators.joins import JOINS
 from cgplex.operators.parameters import GENE_VALUES
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.settings import Settings
@@ -26,7 +26,7 @@ def functions_for(
     weights = weights or dict(function_set.weights)
     steps = start.steps if start else ()
     needed = [step.operator for step in steps]
-    if endpoint.operator.name != "threshold":
+    if not endpoint.endpoint.is_solved:
         needed += map(find, STARTERS)
     weights |= {operator: 0 for operator in needed if operator not in weights}
     return tuple(Function(op, _values(function_set, op, steps), w) for op, w in weights.items())
@@ -35,15 +35,15 @@ def functions_for(
 def choose_endpoint(
     task: Task, settings: Settings, function_set: FunctionSet, start: Pipeline | None
 ) -> Function:
-    usual = "watershed" if task == "instance" else "threshold"
+    usual = default_endpoint(task).name
     name = settings.endpoint or (start.endpoints[0].operator.name if start else usual)
     try:
-        operator = find(name, is_endpoint=True)
+        operator = find_endpoint(name)
     except CgplexError as error:
         raise CgplexError(f"`endpoint`: {error}") from error
-    if name in JOINS or (task == "instance" and name == "threshold"):
+    if operator.joins or (task == "instance" and not operator.gives_objects):
         raise CgplexError(f"`endpoint='{name}'` cannot end a pipeline here. Try {usual}.")
-    if task == "multiclass" and name != "threshold":
+    if task == "multiclass" and not operator.is_solved:
         raise CgplexError(f"`endpoint='{name}'` finds objects. Use `task='instance'` or semantic.")
     steps = start.endpoints if start else ()
     values = dict(zip(operator.parameters, _values(function_set, operator, steps), strict=True))

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cgplex.endpoints import Endpoint
+from cgplex.operators.declaration import Operator
 from cgplex.operators.parameters import GENE_VALUES, Level
-from cgplex.operators.registry import Operator
 
 Genes = tuple[int, int, int, int, int]
 """A node: its function, the addresses of two inputs, and two parameters in 0..255."""
@@ -43,6 +44,11 @@ class Function:
     values: tuple[tuple[Any, ...], ...]
     weight: float = 1.0
     _calls: dict[tuple[int, ...], Call] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def endpoint(self) -> Endpoint:
+        assert isinstance(self.operator, Endpoint)
+        return self.operator
 
     @cached_property
     def levels(self) -> tuple[int, ...]:

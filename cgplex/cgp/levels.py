@@ -13,7 +13,6 @@ import numpy as np
 from cgplex.cgp.draft import Draft
 from cgplex.cgp.evaluator import Evaluator
 from cgplex.cgp.genome import Function, Genome
-from cgplex.pipeline.graph import call
 
 
 def follow_levels(
@@ -75,7 +74,7 @@ class _Follower:
             genes = self.draft.genes(address)
             step = self.draft.space.functions[genes[0]].call(genes[3:])
             planes = [self.image(source) for source in self.draft.inputs(address)]
-            self.images[address] = call(step.operator, planes, step.parameters)
+            self.images[address] = step.operator.apply(planes, step.parameters)
             self.evaluator.charge(step.cost, self.case)
         return self.images[address]
 

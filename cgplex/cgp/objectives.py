@@ -11,10 +11,10 @@ import numpy as np
 
 from cgplex.cgp import kernels
 from cgplex.cgp.genome import Call
+from cgplex.endpoints import Endpoint
 from cgplex.errors import CgplexError
 from cgplex.labels import IGNORE
 from cgplex.pipeline.finish import as_mask, as_objects
-from cgplex.pipeline.graph import call
 from cgplex.training.preparation.crops import Case
 
 Fitness = Callable[[np.ndarray, np.ndarray], float]
@@ -128,11 +128,12 @@ class EndpointScore:
         return np.array([np.mean(self._run(planes, endpoint) > 0)])
 
     def _run(self, planes: list[np.ndarray], endpoint: Call | None) -> np.ndarray:
-        assert endpoint
+        assert endpoint and isinstance(endpoint.operator, Endpoint)
         parameters = dict(endpoint.parameters)
-        if "spacing" in parameters and self.shrink > 1:  # The search stays at the working size.
-            parameters["spacing"] = max(round(parameters["spacing"] / self.shrink), 1)
-        return call(endpoint.operator, planes, parameters)
+        for key in endpoint.operator.scaled_lengths or ():  # The search stays at the working size.
+            length = parameters[key] / self.shrink
+            parameters[key] = max(round(length), 1) if isinstance(parameters[key], int) else length
+        return endpoint.operator.apply(planes, parameters)
 
 
 def checked_fitness(fitness: Fitness, truth: np.ndarray, found: np.ndarray) -> float:

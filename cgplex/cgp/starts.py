@@ -43,7 +43,7 @@ def begin(
 def _resumed(start: Pipeline, problem: Problem, stage: Stage, filler: Genome) -> Genome:
     """The genome of a saved pipeline. One that ends in a bare cut can take another endpoint."""
     space, last = problem.space(stage), start.endpoints[-1]
-    is_cut = last.operator.name in ("threshold", "components")
+    is_cut = last.role == "cut"
     if not (is_cut and space.endpoint and space.endpoint.operator != last.operator):
         return to_genome(start, stage.layer, problem.blank, space, filler)
     genome = to_genome(start, stage.layer, problem.blank, replace(space, endpoint=None), filler)

@@ -6,8 +6,8 @@ from typing import Any
 from cgplex.cgp.draft import Draft
 from cgplex.cgp.genome import Genome, Space, decode
 from cgplex.cgp.objectives import threshold_at
+from cgplex.endpoints import serving
 from cgplex.errors import CgplexError
-from cgplex.operators import find
 from cgplex.pipeline.graph import Pipeline, Step
 
 
@@ -24,7 +24,7 @@ def to_pipeline(genome: Genome, solved: int, space: Space, blank: Pipeline) -> P
     if graph.endpoint:
         operator, parameters = graph.endpoint.operator, dict(graph.endpoint.parameters)
     else:
-        operator = find("threshold", is_endpoint=True)
+        operator = serving("cut", "semantic")
         parameters = dict(zip(operator.parameters, threshold_at(solved), strict=True))
     last = Step("result", operator, tuple(names[key] for key in graph.outputs), parameters)
     used = set(graph.active.values())
@@ -47,11 +47,11 @@ def to_genome(
         addresses[step.name] = draft.add(index, first, second, genes)
 
     last = pipeline.endpoints[-1]
-    if last.operator.name == "first_match":
+    if last.role == "classes":
         last = next(step for step in pipeline.endpoints if step.name == last.inputs[layer])
     if space.endpoint and last.operator == space.endpoint.operator:
         draft.tuning = [space.endpoint.gene(i, v) for i, v in enumerate(last.parameters.values())]
-    elif space.endpoint or last.operator.name not in ("threshold", "components"):
+    elif space.endpoint or last.role != "cut":
         raise CgplexError(
             f"`start`: the model ends in {last.operator.name}, which cannot be continued here. "
             "Leave out `endpoint`."
@@ -83,5 +83,7 @@ def describe(genome: Genome, space: Space, blank: Pipeline) -> dict[str, Any]:
         "inputs": names[: space.n_inputs],
         "nodes": nodes,
         "outputs": [names[address] for address in genome.outputs],
-        "endpoint": graph.endpoint.operator.name if graph.endpoint else "threshold",
+        "endpoint": (
+            graph.endpoint.operator if graph.endpoint else serving("cut", "semantic")
+        ).name,
     }

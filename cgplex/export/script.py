@@ -1,5 +1,6 @@
 """Writing `segment(image)`, a line for each node, above the functions that it calls."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -12,10 +13,9 @@ from cgplex.export.source import NotExportable
 from cgplex.export.values import literal
 from cgplex.io.channels import channels_last
 from cgplex.messages import counted
-from cgplex.operators.joins import JOINS
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.pipeline.intensity import own_ranges, sampled_rows, trained_ranges
-from cgplex.pipeline.planes import SOURCES, enlarge, shrink
+from cgplex.pipeline.lowering import RESULT, SCALED, Call, lower
 from cgplex.pipeline.scaling import CHECKED_PIXELS, MEASURED_PIXELS, match_channels, to_uint8
 
 _RETURNS = {
@@ -45,10 +45,13 @@ def to_python(pipeline: Pipeline) -> str:
 
 def _script(pipeline: Pipeline) -> str:
     bundle = Bundle(reserved=_RESERVED)
-    steps = (*pipeline.steps, *pipeline.endpoints)
-    functions = {step.name: _add_operator(bundle, step) for step in steps}
+    calls = lower(pipeline)
+    steps = {call.name: call.origin for call in calls if isinstance(call.origin, Step)}
+    functions = {c.name: _add_operator(bundle, c, steps[c.name]) for c in calls if c.name in steps}
     operators, helpers = bundle.take_functions(functions.values()), bundle.take_rest()
-    body = "".join(f"    {line}".rstrip() + "\n" for line in _body(pipeline, bundle, functions))
+    functions |= {c.name: bundle.add_function(c.function) for c in calls if c.name not in steps}
+    lines = [*_scaling_lines(pipeline, bundle), *_call_lines(calls, functions, bundle.taken)]
+    body = "".join(f"    {line}".rstrip() + "\n" for line in lines)
     size = counted(pipeline.nodes, "node")
     head = [
         f'"""A segmentation pipeline of {size}, evolved by cgplex {__version__}."""',
@@ -66,7 +69,9 @@ def _script(pipeline: Pipeline) -> str:
         _KEEP_PLANES,
     ]
     script = "\n\n\n".join(parts) + "\n"
-    for step in {step.operator: step for step in steps if not step.operator.built_in}.values():
+    for step in {
+        step.operator: step for step in steps.values() if not step.operator.built_in
+    }.values():
         _check_copy(step, script, functions[step.name])
     return script
 
@@ -81,9 +86,9 @@ def _imports(bundle: Bundle) -> list[str]:
     return [line for line in lines if not any(other.startswith(f"{line}.") for other in lines)]
 
 
-def _add_operator(bundle: Bundle, step: Step) -> str:
+def _add_operator(bundle: Bundle, call: Call, step: Step) -> str:
     try:
-        return bundle.add_function(step.operator.function)
+        return bundle.add_function(call.function)
     except Exception as error:  # A user's code may hold objects that fail when looked at.
         if step.operator.built_in:
             raise
@@ -108,20 +113,11 @@ def _constants(pipeline: Pipeline) -> Iterator[str]:
         yield f"CLASSES = {literal(classes)}"
 
 
-def _body(pipeline: Pipeline, bundle: Bundle, functions: Mapping[str, str]) -> Iterator[str]:
-    scaling = pipeline.scaling
-    functions = {
-        **functions,
-        **{p.name: bundle.add_function(SOURCES[p.source]) for p in pipeline.inputs},
-    }
-    if pipeline.shrink > 1:
-        smaller, larger = bundle.add_function(shrink), bundle.add_function(enlarge)
-    finisher, form = pipeline.finisher
-    finish, match = bundle.add_function(finisher), bundle.add_function(match_channels)
+def _scaling_lines(pipeline: Pipeline, bundle: Bundle) -> Iterator[str]:
+    scaling, match = pipeline.scaling, bundle.add_function(match_channels)
     arrange, rows = bundle.add_function(channels_last), bundle.add_function(sampled_rows)
     scale = bundle.add_function(to_uint8)
     fit = bundle.add_function(own_ranges if scaling.blanks else trained_ranges)
-    names = _variables(pipeline, bundle.taken)
 
     yield '"""Segment an (H, W) array, or an (H, W, C) one in RGB order.'
     yield ""
@@ -137,26 +133,30 @@ def _body(pipeline: Pipeline, bundle: Bundle, functions: Mapping[str, str]) -> I
     yield f"sample = {rows}(image, {MEASURED_PIXELS if scaling.blanks else CHECKED_PIXELS})[picked]"
     known = "BLANKS" if scaling.blanks else "RANGES, BACKGROUNDS"
     yield f"image = {scale}(image, picked, {fit}(sample, {known}, any_range))"
-    for plane in pipeline.inputs:
-        made = _call(functions[plane.name], ["image"], plane.parameters)
-        made = f"{smaller}({made}, {pipeline.shrink})" if pipeline.shrink > 1 else made
-        yield f"{names[plane.name]} = {made}"
-    yield ""
-    for step in (*pipeline.steps, *pipeline.endpoints):
-        planes = [names[name] for name in step.inputs]
-        if pipeline.shrink > 1 and step.operator.is_endpoint and step.operator.name not in JOINS:
-            planes = [f"{larger}({plane}, {pipeline.shrink}, image.shape)" for plane in planes]
-        yield f"{names[step.name]} = {_call(functions[step.name], planes, step.parameters)}"
-    yield f"return {_call(finish, [names[pipeline.endpoints[-1].name]], form)}"
 
 
-def _variables(pipeline: Pipeline, taken: set[str]) -> dict[str, str]:
+def _call_lines(
+    calls: Sequence[Call], functions: Mapping[str, str], taken: set[str]
+) -> Iterator[str]:
+    """A line for each value that has a name or is used twice. The rest are written in place."""
+    uses = Counter(name for call in calls for name in call.inputs)
+    own = [call.name for call in calls if call.origin or uses[call.name] > 1]
+    variables, written = _variables(own, taken), {SCALED: "image"}
+    for call in calls:
+        arguments = [written[name] for name in call.inputs]
+        text = _call(functions[call.name], arguments, call.arguments)
+        text = f"{text[:-1]}, shape=image.shape)" if call.takes_shape else text
+        written[call.name] = variables.get(call.name, text)
+        if call.name in variables:
+            yield f"{variables[call.name]} = {text}"
+    yield f"return {written[RESULT]}"
+
+
+def _variables(own: Sequence[str], taken: set[str]) -> dict[str, str]:
     """Each value keeps its name, unless that would hide a function: then `grey` is `grey_plane`."""
-    own = [plane.name for plane in pipeline.inputs]
-    own += [step.name for step in (*pipeline.steps, *pipeline.endpoints)]
     names: dict[str, str] = {}
     for name in own:
-        free = name
+        free = name.replace(":", "_")
         while free in taken or (free != name and free in (*own, *names.values())):
             free += "_plane"
         names[name] = free
@@ -172,11 +172,11 @@ def _check_copy(step: Step, script: str, name: str) -> None:
     """Try the copy of a user's function, since source alone cannot show all that it depends on."""
     rng = np.random.default_rng(0)
     planes = [rng.integers(256, size=(48, 61), dtype=np.uint8) for _ in step.inputs]
-    expected = step(*planes)
+    expected = step.operator.apply(planes, step.arguments)
     namespace: dict[str, Any] = {"__name__": __name__}
     try:
         exec(compile(script, "<exported>", "exec"), namespace)
-        same = np.array_equal(namespace[name](*planes, **step.parameters), expected)
+        same = np.array_equal(namespace[name](*planes, **step.arguments), expected)
         fault = "" if same else "gives another result"
     except Exception as error:
         fault = f"raises {type(error).__name__}: {error}"

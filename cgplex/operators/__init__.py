@@ -1,32 +1,10 @@
 """The image operators: one plain function each, and a file per family."""
 
-from cgplex.operators import (
-    combine,
-    endpoints,
-    filters,
-    joins,
-    lines,
-    local,
-    morphology,
-    pointwise,
-    regions,
-)
+from cgplex.discovery import modules_of
+from cgplex.operators.declaration import Operator
 from cgplex.operators.parameters import Choice, Level, Range
-from cgplex.operators.registry import ENDPOINTS, OPERATORS, Operator, endpoint, find, operator
+from cgplex.operators.registry import OPERATORS, find, operator
 
-FAMILIES = (combine, pointwise, filters, local, lines, morphology, regions)
+__all__ = ["OPERATORS", "Choice", "Level", "Operator", "Range", "find", "operator"]
 
-__all__ = [
-    "ENDPOINTS",
-    "FAMILIES",
-    "OPERATORS",
-    "Choice",
-    "Level",
-    "Operator",
-    "Range",
-    "endpoint",
-    "endpoints",
-    "find",
-    "joins",
-    "operator",
-]
+modules_of(__name__)

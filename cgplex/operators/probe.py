@@ -1,17 +1,16 @@
 """Trying a user's operator when it is registered, so that it cannot fail an hour into a run."""
 
+from collections.abc import Mapping
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cgplex.errors import CgplexError
-
-if TYPE_CHECKING:
-    from cgplex.operators.registry import Operator
+from cgplex.operators.declaration import Operator
 
 
-def probe(operator: "Operator") -> None:
+def probe(operator: Operator, state: Mapping[str, np.ndarray]) -> None:
     """Raise if, at the ends of its parameters' ranges, the function breaks the contract."""
     rng = np.random.default_rng(0)
     ends = [dict.fromkeys((p.values[0], p.values[-1])) for p in operator.parameters.values()]
@@ -20,7 +19,7 @@ def probe(operator: "Operator") -> None:
         for shape, top in (((48, 61), 256), ((48, 61), 1), ((1, 1), 256)):
             planes = [rng.integers(top, size=shape, dtype=np.uint8) for _ in operator.inputs]
             try:
-                fault = _fault(operator, planes, parameters)
+                fault = _fault(operator, planes, parameters | dict(state))
             except Exception as error:
                 fault = f"raised {type(error).__name__}: {str(error).strip()}"
             if fault:
@@ -29,12 +28,12 @@ def probe(operator: "Operator") -> None:
                 raise CgplexError(f"'{operator.name}', tried on {image}{given}, {fault}.")
 
 
-def _fault(operator: "Operator", planes: list[np.ndarray], parameters: dict[str, Any]) -> str:
+def _fault(operator: Operator, planes: list[np.ndarray], parameters: dict[str, Any]) -> str:
     copies = [plane.copy() for plane in planes]
     result = operator.function(*copies, **parameters)
     if not all(map(np.array_equal, copies, planes)):
         return "wrote to its input"
-    if fault := result_fault(operator, result, planes[0].shape):
+    if fault := operator.result_fault(result, planes[0].shape):
         return fault
     if not np.array_equal(result, operator.function(*copies, **parameters)):
         return "gave two different results for one input"
@@ -44,15 +43,4 @@ def _fault(operator: "Operator", planes: list[np.ndarray], parameters: dict[str,
         part = operator.function(*(plane[:, 11:].copy() for plane in planes), **parameters)
         if not np.array_equal(part[:, reach:], result[:, 11 + reach :]):
             return f"looks further than its declared reach of {reach}"
-    return ""
-
-
-def result_fault(operator: "Operator", result: Any, shape: tuple[int, ...]) -> str:
-    """What is wrong with the form of a result, or ""."""
-    if not isinstance(result, np.ndarray) or result.shape != shape:
-        return "did not return an array of the same shape"
-    if operator.is_endpoint and result.dtype.kind not in "bui":
-        return f"returned {result.dtype}, not integer labels"
-    if not operator.is_endpoint and result.dtype != np.uint8:
-        return f"returned {result.dtype}, not uint8"
     return ""

@@ -24,11 +24,17 @@ class InputEntry(Strict):
     parameters: dict[str, int | list[float]] = {}
 
 
+class ArrayEntry(Strict):
+    dtype: str = Field(pattern=r"^(bool|u?int(8|16|32|64)|float(16|32|64))$")
+    values: Any
+
+
 class StepEntry(Strict):
     name: Name
     operator: str
     inputs: list[str]
     parameters: dict[str, Any] = {}
+    state: dict[str, ArrayEntry] = {}
 
 
 class GraphEntry(Strict):

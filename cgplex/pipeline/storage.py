@@ -5,15 +5,25 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
+from cgplex.endpoints import find_endpoint, serving
+from cgplex.endpoints.declaration import StoredArray
 from cgplex.errors import CgplexError, did_you_mean
 from cgplex.operators import find
-from cgplex.operators.joins import JOINS
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.pipeline.planes import SOURCES, Input
 from cgplex.pipeline.scaling import Scaling
-from cgplex.pipeline.schema import FORMAT, VERSION, GraphEntry, InputEntry, ModelEntry, StepEntry
+from cgplex.pipeline.schema import (
+    FORMAT,
+    VERSION,
+    ArrayEntry,
+    GraphEntry,
+    InputEntry,
+    ModelEntry,
+    StepEntry,
+)
 
 _LINE = 130
 _MAX_JOINED = 255
@@ -21,8 +31,10 @@ _MAX_JOINED = 255
 
 def graph_entry(pipeline: Pipeline) -> dict[str, Any]:
     def entry(step: Step) -> dict[str, Any]:
-        named = {"name": step.name, "operator": step.operator.name}
-        return named | {"inputs": step.inputs, "parameters": dict(step.parameters)}
+        named: dict[str, Any] = {"name": step.name, "operator": step.operator.name}
+        state = {k: {"dtype": s.dtype, "values": s.array.tolist()} for k, s in step.state.items()}
+        named |= {"inputs": step.inputs, "parameters": dict(step.parameters)}
+        return named | ({"state": state} if state else {})
 
     return {
         "inputs": [asdict(plane) for plane in pipeline.inputs],
@@ -42,7 +54,8 @@ def preprocessing_entry(pipeline: Pipeline) -> dict[str, Any]:
 def readable_json(value: Any, indent: str = "") -> str:
     """JSON in which whatever fits on a line stays on it, so that a step reads as one line."""
     line, inner = json.dumps(value, ensure_ascii=False), indent + "  "
-    if len(line) <= _LINE or not isinstance(value, dict | list | tuple):
+    is_numbers = isinstance(value, list) and all(type(item) in (int, float) for item in value)
+    if len(line) <= _LINE or is_numbers or not isinstance(value, dict | list | tuple):
         return line
     if isinstance(value, dict):
         items = [f"{json.dumps(key)}: {readable_json(item, inner)}" for key, item in value.items()]
@@ -144,8 +157,8 @@ def _input(entry: InputEntry, channels: int) -> Input:
 
 
 def _step(entry: StepEntry, is_endpoint: bool, planes: list[str], results: list[str]) -> Step:
-    operator = find(entry.operator, is_endpoint)
-    joins = is_endpoint and operator.name in JOINS
+    endpoint = find_endpoint(entry.operator) if is_endpoint else None
+    operator, joins = endpoint or find(entry.operator), endpoint and endpoint.joins
     if not (
         0 < len(entry.inputs) <= _MAX_JOINED if joins else len(entry.inputs) == len(operator.inputs)
     ):
@@ -161,7 +174,20 @@ def _step(entry: StepEntry, is_endpoint: bool, planes: list[str], results: list[
         if not declared.allows(value := entry.parameters[key]):
             raise CgplexError(f"{key} takes {declared.describe()}, not {json.dumps(value)}.")
     ordered = {key: entry.parameters[key] for key in operator.parameters}
-    return Step(entry.name, operator, tuple(entry.inputs), ordered)
+    _check_names(entry.state, endpoint.fitted if endpoint else ())
+    state = {key: _stored(key, array) for key, array in entry.state.items()}
+    return Step(entry.name, operator, tuple(entry.inputs), ordered, state)
+
+
+def _stored(key: str, entry: ArrayEntry) -> StoredArray:
+    try:
+        with np.errstate(all="raise"):
+            array = np.array(entry.values, entry.dtype)
+    except (TypeError, ValueError, ArithmeticError) as error:
+        raise CgplexError(f"{key} is not an array of {entry.dtype}: {error}.") from error
+    if not np.isfinite(array).all() or (array.dtype.kind != "f" and array.tolist() != entry.values):
+        raise CgplexError(f"{key} holds values that are not {entry.dtype}.")
+    return StoredArray.of(array)
 
 
 def _check_names(given: Mapping[str, Any], wanted: Collection[str]) -> None:
@@ -172,13 +198,15 @@ def _check_names(given: Mapping[str, Any], wanted: Collection[str]) -> None:
 
 
 def _check_task(model: ModelEntry, endpoints: tuple[Step, ...], where: str) -> None:
-    names = [step.operator.name for step in endpoints]
-    if model.task == "instance" and names[-1] in ("threshold", "vote", "first_match"):
-        raise CgplexError(f"{where}: {names[-1]} gives no objects. End with components instead.")
+    last = find_endpoint(endpoints[-1].operator.name)
+    if model.task == "instance" and not last.gives_objects:
+        plainest = serving("cut", model.task).name
+        raise CgplexError(f"{where}: {last.name} gives no objects. End with {plainest} instead.")
     if model.task != "multiclass":
         return
     if not model.classes or sorted(model.values[1:]) != sorted(c.value for c in model.classes):
         raise CgplexError("values: must list the background's value, then that of each class.")
-    sizes = {len(step.inputs) for step in endpoints if step.operator.name == "first_match"}
-    if sizes != {len(model.classes)} or names[-1] not in ("first_match", "vote"):
-        raise CgplexError(f"{where}: must end in a first_match with an input for each class.")
+    sizes = {len(step.inputs) for step in endpoints if step.role == "classes"}
+    if sizes != {len(model.classes)} or not last.joins or last.gives_objects:
+        name = serving("classes", model.task).name
+        raise CgplexError(f"{where}: must end in a {name} with an input for each class.")

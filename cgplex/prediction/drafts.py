@@ -13,8 +13,8 @@ from cgplex.dataset.orientation import stored_ring
 from cgplex.dataset.records import digest
 from cgplex.errors import CgplexError
 from cgplex.pipeline.graph import Pipeline
-from cgplex.pipeline.plan import RESULT, plan
-from cgplex.pipeline.tiling import run_nodes
+from cgplex.pipeline.lowering import RESULT, lower
+from cgplex.pipeline.running import run_calls
 from cgplex.prediction.layout import (
     DISAGREEMENT,
     GEOJSON,
@@ -33,7 +33,7 @@ from cgplex.prediction.pool import Slot
 from cgplex.prediction.prediction import Prediction
 from cgplex.prediction.reading import Frame
 from cgplex.prediction.tables import append_rows, repeated
-from cgplex.prediction.uncertainty import DISSENT, ensemble_plan, is_ensemble
+from cgplex.prediction.uncertainty import DISSENT, lower_with_dissent
 from cgplex.report.overlay import overlay
 
 _Files = dict[str, Path]
@@ -79,14 +79,14 @@ class Drafter:
 
     def _write(self, path: Path, name: str, files: _Files, slot: Slot) -> None:
         pipeline, tiling, masks = self.pipeline, slot.tiling, _masks(self.pipeline, self.options)
-        make_plan = ensemble_plan if DISSENT in masks else plan
+        calls = lower_with_dissent(pipeline) if DISSENT in masks else lower(pipeline)
         with ExitStack() as open_files:
             for frame in open_files.enter_context(closing(slot.frames(pipeline, path))):
                 pixel = self.options.pixel_size or frame.pixel_size
                 if frame.index == 0:
                     stacks = {node: MaskStack(frame.header, tiling) for node in masks}
                     writers = self._outline_writers(files, frame, open_files)
-                made = run_nodes(make_plan(pipeline, frame.image), frame.image, masks, tiling)
+                made = run_calls(calls, pipeline.scaling, frame.image, masks, tiling)
                 for node, stack in stacks.items():
                     stack.put(frame.index, made[node])
                 prediction = Prediction(pipeline, frame, made[RESULT], pixel, tiling)
@@ -117,7 +117,7 @@ def destinations(pipeline: Pipeline, options: PredictOptions, name: str) -> list
 
 def _masks(pipeline: Pipeline, options: PredictOptions) -> dict[str, str]:
     """The nodes of the plan that are saved as images, and where."""
-    if is_ensemble(pipeline) and not options.masks_only:
+    if pipeline.is_ensemble and not options.masks_only:
         return {RESULT: MASK, DISSENT: DISAGREEMENT}
     return {RESULT: MASK}
 

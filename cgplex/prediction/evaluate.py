@@ -14,7 +14,7 @@ from cgplex.labels import IGNORE
 from cgplex.messages import counted, some
 from cgplex.metrics import Scores, score_image
 from cgplex.pipeline.graph import Pipeline
-from cgplex.pipeline.tiling import run_array
+from cgplex.pipeline.running import run_array
 from cgplex.workers import Workers, count_jobs, one_opencv_thread
 
 Scorer = Callable[[np.ndarray, np.ndarray], Scores]

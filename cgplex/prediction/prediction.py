@@ -10,8 +10,8 @@ import numpy as np
 from cgplex.io.rasters import Raster
 from cgplex.io.tiles import Tiling
 from cgplex.pipeline.graph import Pipeline
-from cgplex.pipeline.plan import RESULT, plan
-from cgplex.pipeline.tiling import run_nodes
+from cgplex.pipeline.lowering import RESULT, lower
+from cgplex.pipeline.running import run_calls
 from cgplex.prediction.images import ImageLike
 from cgplex.prediction.measure import measure, with_unit
 from cgplex.prediction.objects import Objects, find_objects
@@ -67,8 +67,9 @@ def measure_image(pipeline: Pipeline, image: ImageLike, pixel_size: Any) -> Tabl
     given, tiling, tables = as_pixel_size(pixel_size), Tiling(), []
     with closing(frames(pipeline, image, tiling)) as planes:
         for frame in planes:
-            nodes = plan(pipeline, frame.image)
-            mask = run_nodes(nodes, frame.image, [RESULT], tiling)[RESULT]
+            mask = run_calls(lower(pipeline), pipeline.scaling, frame.image, [RESULT], tiling)[
+                RESULT
+            ]
             prediction = Prediction(pipeline, frame, mask, given or frame.pixel_size, tiling)
             tables.append(prediction.object_rows())
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}

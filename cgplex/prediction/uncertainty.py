@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cgplex.endpoints.vote import agreement, zones_part
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
-from cgplex.io.rasters import Raster
 from cgplex.io.tiles import Tiling
-from cgplex.operators.joins import agreement
 from cgplex.pipeline.graph import Pipeline, join
-from cgplex.pipeline.plan import Node, plan, zones_of
-from cgplex.pipeline.tiling import run_nodes
+from cgplex.pipeline.lowering import Call, lower
+from cgplex.pipeline.running import run_calls
 from cgplex.prediction.images import ImageLike
 from cgplex.prediction.inputs import find_inputs
 from cgplex.prediction.pool import Failure, Progress, Slot, for_each_file
@@ -42,28 +41,25 @@ class Ranking:
     notes: tuple[str, ...]
 
 
-def is_ensemble(pipeline: Pipeline) -> bool:
-    return pipeline.endpoints[-1].operator.name in ("vote", "vote_objects")
-
-
-def ensemble_plan(ensemble: Pipeline, image: Raster) -> list[Node]:
-    """A plan that also gives DISSENT, and CLAIMED where any member finds anything."""
+def lower_with_dissent(ensemble: Pipeline) -> list[Call]:
+    """Calls that also give DISSENT, and CLAIMED where any member finds anything."""
     answers = [_answer(ensemble.task, member) for member in ensemble.endpoints[-1].inputs]
     names = tuple(answer.name for answer in answers)
     return [
-        *plan(ensemble, image),
+        *lower(ensemble),
         *answers,
-        Node(DISSENT, _dissent, names, 0),
-        Node(CLAIMED, lambda *planes: np.any(planes, axis=0), names, 0),
+        Call(DISSENT, _dissent, names, 0),
+        Call(CLAIMED, lambda *planes: np.any(planes, axis=0), names, 0),
     ]
 
 
 def disagreement(committee: Pipeline, image: ImageLike) -> np.ndarray:
-    tiling, maps = Tiling(), []
+    calls, tiling, maps = lower_with_dissent(committee), Tiling(), []
     with closing(frames(committee, image, tiling)) as planes:
         for frame in planes:
-            nodes = ensemble_plan(committee, frame.image)
-            maps.append(run_nodes(nodes, frame.image, [DISSENT], tiling)[DISSENT][:])
+            maps.append(
+                run_calls(calls, committee.scaling, frame.image, [DISSENT], tiling)[DISSENT][:]
+            )
     return np.stack(maps).reshape(*frame.header.stack_shape, *maps[0].shape)
 
 
@@ -90,7 +86,7 @@ def suggest(
 
 def make_committee(pipeline: Pipeline, ranked: Sequence[Pipeline]) -> Pipeline:
     """The ensemble, or the pipeline beside some from the better half of `ranked`, best first."""
-    if is_ensemble(pipeline):
+    if pipeline.is_ensemble:
         return pipeline
     others = [other for other in ranked if other != pipeline]
     if not others:
@@ -104,12 +100,12 @@ def make_committee(pipeline: Pipeline, ranked: Sequence[Pipeline]) -> Pipeline:
     return join([pipeline, *spread], "vote")
 
 
-def _answer(task: str, member: str) -> Node:
+def _answer(task: str, member: str) -> Call:
     """What is compared. Labels cannot be, so for objects it is outside, rim or interior."""
     if task == "instance":
-        return zones_of(member)
+        return Call(*zones_part(member))
     as_answer = np.asarray if task == "multiclass" else lambda result: result > 0
-    return Node(f"{member}:answer", as_answer, (member,), 0)
+    return Call(f"{member}:answer", as_answer, (member,), 0)
 
 
 def _dissent(*answers: np.ndarray) -> np.ndarray:
@@ -121,11 +117,11 @@ def _dissent(*answers: np.ndarray) -> np.ndarray:
 
 def _score(committee: Pipeline, path: Path, slot: Slot) -> float:
     """The mean dissent over whatever any pipeline finds."""
+    calls = lower_with_dissent(committee)
     dissent = claimed = 0.0
     with closing(slot.frames(committee, path)) as planes:
         for frame in planes:
-            nodes = ensemble_plan(committee, frame.image)
-            maps = run_nodes(nodes, frame.image, [DISSENT, CLAIMED], slot.tiling)
+            maps = run_calls(calls, committee.scaling, frame.image, [DISSENT, CLAIMED], slot.tiling)
             claimed += _FLOOR * frame.header.height * frame.header.width
             for rows in slot.tiling.bands(frame.image.shape):
                 dissent += int(maps[DISSENT][rows].sum()) / 255

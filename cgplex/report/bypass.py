@@ -1,15 +1,15 @@
 """What the score loses when each node hands on its first input unchanged."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from cgplex.dataset.dataset import Sample, spread
 from cgplex.errors import CgplexError
 from cgplex.metrics import headline, score_image
-from cgplex.operators.registry import Operator
 from cgplex.pipeline.graph import Pipeline, Step
+from cgplex.pipeline.lowering import RESULT, SCALED, lower, walk
 from cgplex.report.excerpt import excerpt
 
 BUDGET_MS = 500
@@ -55,36 +55,25 @@ def _ms_per_megapixel(pipeline: Pipeline) -> float:
 
 def _scores(pipeline: Pipeline, image: np.ndarray, labels: np.ndarray) -> list[float]:
     """The whole pipeline's score, then that without each node."""
-    pipeline = pipeline.on_any_range()
-    scaled = replace(pipeline.scaling, accepts_grey=True).apply(image)
-    values = dict(pipeline.walk(scaled))
+    calls, values = lower(pipeline), {SCALED: pipeline.lenient().scaling.apply(image)}
+    values |= {call.name: value for call, value in walk(calls, values, labels.shape)}
 
-    def score(variant: Pipeline) -> float:
-        try:
-            for _, result in variant.walk(scaled):  # noqa: B007
-                pass
-        except CgplexError:  # A user's operator may not expect what now reaches it.
-            return float("nan")
-        scores = score_image(
-            pipeline.task, labels, pipeline.finish(result), pipeline.classes, False
-        )
+    def score(result: np.ndarray) -> float:
+        scores = score_image(pipeline.task, labels, result, pipeline.classes, with_counts=False)
         return scores[headline(pipeline.task)] or 0.0
 
-    return [score(pipeline), *(score(_without(pipeline, s, values)) for s in pipeline.steps)]
+    def without(step: Step) -> float:
+        changed, below = {step.name}, []
+        for call in calls:
+            if changed.intersection(call.inputs) or call.name == RESULT:
+                changed.add(call.name)
+                below.append(call)
+        try:
+            *_, (_, result) = walk(
+                below, values | {step.name: values[step.inputs[0]]}, labels.shape
+            )
+        except CgplexError:  # A user's operator may not expect what now reaches it.
+            return float("nan")
+        return score(result)
 
-
-def _without(pipeline: Pipeline, bypassed: Step, values: Mapping[str, np.ndarray]) -> Pipeline:
-    """The part of the pipeline below a node, fed with the values that do not change."""
-    changed, below = {bypassed.name}, []
-    for step in (*pipeline.steps, *pipeline.endpoints):
-        if changed.intersection(step.inputs) or step is pipeline.endpoints[-1]:
-            changed.add(step.name)
-            below.append(step)
-    fed = {name: values[name] for step in below for name in step.inputs if name not in changed}
-    fed[bypassed.name] = values[bypassed.inputs[0]]
-    constants = [_constant(name, plane) for name, plane in fed.items()]
-    return replace(pipeline, inputs=(), steps=(*constants, *below[:-1]), endpoints=(below[-1],))
-
-
-def _constant(name: str, plane: np.ndarray) -> Step:
-    return Step(name, Operator(lambda: plane, (), {}, cost=0, reach=0), (), {})
+    return [score(values[RESULT]), *map(without, pipeline.steps)]

@@ -10,7 +10,7 @@ import numpy as np
 from cgplex.dataset.dataset import Sample
 from cgplex.metrics import headline
 from cgplex.pipeline.graph import Pipeline
-from cgplex.pipeline.tiling import run_array
+from cgplex.pipeline.running import run_array
 from cgplex.report import pictures
 from cgplex.report.run import Run
 from cgplex.workers import Workers

@@ -9,7 +9,9 @@ import numpy as np
 from cgplex.files import PathLike
 from cgplex.pipeline.finish import as_mask
 from cgplex.pipeline.graph import Pipeline, Step
+from cgplex.pipeline.lowering import lower
 from cgplex.pipeline.planes import Input
+from cgplex.pipeline.running import trace
 from cgplex.report import pictures
 from cgplex.report.diagram import PICTURE_PT, Card, Diagram, Kind, format_of, render, write
 
@@ -35,12 +37,16 @@ def to_html(pipeline: Pipeline) -> str:
 
 def _diagram(pipeline: Pipeline, image: np.ndarray | None = None) -> Diagram:
     shown = {} if image is None else _thumbnails(pipeline, image)
-    cards = [_input_card(plane, shown.get(plane.name)) for plane in pipeline.inputs]
-    for step in (*pipeline.steps, *pipeline.endpoints):
-        lines = [*_input_lines(pipeline, step), *parameter_lines(step.parameters)]
-        kind: Kind = "endpoint" if step.operator.is_endpoint else "node"
-        picture = shown.get(step.name)
-        cards.append(Card(step.name, kind, step.operator.name, lines, step.inputs, picture))
+    cards = []
+    for call in lower(pipeline):
+        step, picture = call.origin, shown.get(call.name)
+        if isinstance(step, Input):
+            cards.append(_input_card(step, picture))
+        elif step:
+            fitted = {key: f"{s.dtype} {list(s.shape)}" for key, s in step.state.items()}
+            lines = [*_input_lines(pipeline, step), *parameter_lines({**step.parameters, **fitted})]
+            kind: Kind = "endpoint" if step.operator.is_endpoint else "node"
+            cards.append(Card(step.name, kind, step.operator.name, lines, step.inputs, picture))
     note = f"Inputs and nodes work at 1/{pipeline.shrink} of the image's size."
     return Diagram(cards, note if pipeline.shrink > 1 else "")
 
@@ -67,7 +73,7 @@ def _input_card(plane: Input, picture: np.ndarray | None) -> Card:
 def _input_lines(pipeline: Pipeline, step: Step) -> Iterator[str]:
     """Which arrow is which, where there are several."""
     roles: Sequence[str] = step.operator.inputs if len(step.inputs) > 1 else ()
-    if step.operator.name == "first_match":
+    if step.role == "classes":
         names = {each.value: each.name for each in pipeline.classes}
         roles = [f"class {names.get(value, value)}" for value in pipeline.values[1:]]
     for role, name in zip(roles, step.inputs, strict=False):
@@ -78,8 +84,8 @@ def _thumbnails(pipeline: Pipeline, image: np.ndarray) -> dict[str, np.ndarray]:
     """Each value is made small as it appears, so that a large image is not held many times."""
     scaled = pipeline.scaling.apply(image)
     shown, results = {}, {step.name for step in pipeline.endpoints}
-    for name, value in pipeline.walk(scaled):
+    for name, value in trace(pipeline, image):
         plane = as_mask(value) if name in results else value
         shown[name] = pictures.stretched(pictures.fitted(plane, _PICTURE_PX))
-    labels = pictures.found_labels(pipeline, pipeline.finish(value), _PICTURE_PX)
+    labels = pictures.found_labels(pipeline, value, _PICTURE_PX)
     return shown | {name: pictures.outlined(pictures.as_rgb(scaled, _PICTURE_PX), labels)}

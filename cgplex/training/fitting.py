@@ -5,13 +5,16 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from cgplex.cgp.candidates import Candidate
 from cgplex.cgp.objectives import Fitness
 from cgplex.cgp.problem import Problem
 from cgplex.cgp.runs import State, run_stages, settle
 from cgplex.dataset.dataset import Dataset
+from cgplex.endpoints import Endpoint
 from cgplex.errors import CgplexError, OperatorError
+from cgplex.operators import Operator
 from cgplex.pipeline.graph import Pipeline
 from cgplex.settings import Settings
 from cgplex.training.checkpoint import Saver
@@ -136,7 +139,15 @@ def _summary(problem: Problem) -> str:
     return hashlib.sha256(repr(functions).encode()).hexdigest()[:16]
 
 
+def _fitters(operator: Operator) -> list[Callable[..., Any]]:
+    return [each.fit for each in operator.fitted.values()] if isinstance(operator, Endpoint) else []
+
+
 def _own_code(problem: Problem, fitness: Fitness | None) -> dict[str, str]:
     operators = [f.operator for f in (*problem.functions, problem.endpoint)]
-    code = {op.title: code_digest(op.function, op.cost) for op in operators if not op.built_in}
+    code = {
+        op.title: code_digest(op.function, op.cost, *_fitters(op))
+        for op in operators
+        if not op.built_in
+    }
     return code | ({"the fitness function": code_digest(fitness)} if fitness else {})

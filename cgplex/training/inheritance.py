@@ -94,16 +94,12 @@ def _unusual(inherited: Mapping[str, Any], options: Mapping[str, Any]) -> str:
 
 def _single(model: Model) -> Model:
     """Just the pipeline to begin from. Of an ensemble, that is its best single one."""
-    singles = [m for m in (model, *reversed(model.front)) if not _votes(m)]
+    singles = [m for m in (model, *reversed(model.front)) if not m.pipeline.is_ensemble]
     if not singles:
         raise CgplexError(
             "`start`: that model is an ensemble with no single pipeline to go on from."
         )
     return replace(singles[0], rows=(), settings={}, training={})
-
-
-def _votes(model: Model) -> bool:
-    return model.pipeline.endpoints[-1].operator.name in ("vote", "vote_objects")
 
 
 def _generations(replayed: Model, settings: Settings) -> Mapping[str, Any]:

@@ -14,9 +14,9 @@ from cgplex.errors import CgplexError
 from cgplex.evaluation import Evaluation
 from cgplex.files import PathLike
 from cgplex.model import Model
-from cgplex.operators.plugins import plugin_files
 from cgplex.options import flag
 from cgplex.pipeline.file import to_dict
+from cgplex.pipeline.plugins import plugin_files
 from cgplex.prediction.evaluate import evaluate
 from cgplex.report.run import Run
 from cgplex.run_folder import MODEL_FILE

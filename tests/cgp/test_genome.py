@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from cgplex.cgp.draft import Draft
 from cgplex.cgp.evaluator import Evaluator
 from cgplex.cgp.front import Entry
+from cgplex.cgp.function_set import load_function_set
 from cgplex.cgp.functions import choose_endpoint, functions_for
 from cgplex.cgp.genome import Genome, Space, decode, gene_limits, random_genome
 from cgplex.cgp.levels import follow_levels
@@ -13,7 +14,6 @@ from cgplex.cgp.mutation import StructuredMutation
 from cgplex.cgp.objectives import ThresholdIou
 from cgplex.cgp.paper_mutation import PaperMutation
 from cgplex.cgp.translate import to_genome, to_pipeline
-from cgplex.operators.function_set import load_function_set
 from cgplex.pipeline.graph import Pipeline
 from cgplex.pipeline.planes import Input
 from cgplex.pipeline.scaling import Scaling

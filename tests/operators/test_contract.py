@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from cgplex.operators import ENDPOINTS, OPERATORS
+from cgplex.endpoints import ENDPOINTS
+from cgplex.operators import OPERATORS
 
 EVERY = [op for op in (*OPERATORS.values(), *ENDPOINTS.values()) if op.built_in and op.inputs]
 LOCAL = [op for op in EVERY if op.reach is not None]

@@ -5,9 +5,9 @@ import pytest
 
 import cgplex
 from cgplex import CgplexError, Range
+from cgplex.cgp.function_set import load_function_set
 from cgplex.operators import OPERATORS, find
-from cgplex.operators.function_set import load_function_set
-from cgplex.operators.plugins import load_plugin
+from cgplex.pipeline.plugins import load_plugin
 
 
 def test_the_papers_set_has_42_functions_with_kernels_up_to_31():

@@ -5,7 +5,10 @@ import pytest
 from scipy import ndimage
 from skimage import feature, filters, measure, segmentation
 
-from cgplex.operators import combine, endpoints, lines, local, morphology, pointwise, regions
+from cgplex.endpoints.ellipse import ellipse
+from cgplex.endpoints.hough import hough
+from cgplex.endpoints.watershed import watershed
+from cgplex.operators import combine, lines, local, morphology, pointwise, regions
 from cgplex.operators import filters as ours
 
 RNG = np.random.default_rng(0)
@@ -112,7 +115,7 @@ def test_watershed_splits_at_the_neck_like_scikit_image():
     seeds = np.zeros(inside.shape, int)
     seeds[0, 0], seeds[25, 22], seeds[25, 45] = 1, 2, 3
     expected = segmentation.watershed(-depth, seeds, mask=inside)
-    found = endpoints.watershed(np.uint8(inside) * 255, np.uint8(depth * 12), 127, 6, 2)
+    found = watershed(np.uint8(inside) * 255, np.uint8(depth * 12), 127, 6, 2)
     assert np.array_equal(found > 0, inside)
     assert (found != expected).sum() < 0.02 * inside.sum()
 
@@ -121,6 +124,6 @@ def test_ellipse_and_hough_keep_only_round_things_of_the_right_size():
     y, x = np.mgrid[:90, :140]
     wanted, speck = np.hypot(y - 45, x - 40) < 20, np.hypot(y - 20, x - 110) < 5
     plane = np.uint8(wanted | speck) * 255
-    for labels in (endpoints.ellipse(plane, 0, 20, 60), endpoints.hough(plane, 14, 26, 15)):
+    for labels in (ellipse(plane, 0, 20, 60), hough(plane, 14, 26, 15)):
         assert labels.max() == 1
         assert ((labels > 0) & wanted).sum() / ((labels > 0) | wanted).sum() > 0.88

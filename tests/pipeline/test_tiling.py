@@ -10,13 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cgplex import CgplexError, Model
+from cgplex.endpoints import ENDPOINTS
+from cgplex.endpoints import watershed as endpoints
 from cgplex.io.rasters import DiskRaster
 from cgplex.io.tiles import Tiling
-from cgplex.operators import ENDPOINTS, OPERATORS, endpoints
+from cgplex.operators import OPERATORS
 from cgplex.pipeline.graph import Pipeline, Step, join
 from cgplex.pipeline.planes import Input
+from cgplex.pipeline.running import run_array, trace
 from cgplex.pipeline.scaling import Scaling
-from cgplex.pipeline.tiling import run_array
 
 INPUTS = (
     Input("green", "channel", {"index": 1}),
@@ -55,7 +57,7 @@ def draw_part(rng, blank, image, endpoint):
         names.append(steps[-1].name)
     last = names[-1] if steps else str(rng.choice(names))
     part = replace(blank, steps=tuple(steps), endpoints=(threshold_of(last),))
-    level = min(int(part.trace(image)[last].mean()), 254)
+    level = min(int(dict(trace(part, image))[last].mean()), 254)
     end = {
         "threshold": threshold_of(last, level),
         "components": Step("result", ENDPOINTS["components"], (last,), {"level": level}),
@@ -89,17 +91,17 @@ def test_tiles_give_the_whole_image_result(
 
     def member():
         if task == "multiclass":
-            return join([draw_part(rng, blank, image, "threshold") for _ in "ab"], "first_match")
+            return join([draw_part(rng, blank, image, "threshold") for _ in "ab"], "classes")
         ends = ["components", "watershed"] if task == "instance" else ["threshold"]
         return draw_part(rng, blank, image, rng.choice(ends))
 
     parts = [member() for _ in range(members)]
-    how = "vote_objects" if task == "instance" else "vote"
+    how = "vote"
     pipeline = join(parts, how) if members > 1 else parts[0]
     scratch = tmp_path_factory.getbasetemp() if on_disk else None
     side = max(int(np.sqrt(np.prod(shape)) / rng.uniform(2.1, 5)), 1)
     tiled = run_array(pipeline, image, Tiling(1 + seed % 2, scratch, side, large_pixels=0))
-    whole = pipeline.run(image)
+    whole = run_array(pipeline, image)
     assert tiled.dtype == whole.dtype
     assert np.array_equal(tiled, whole)
 
@@ -166,7 +168,7 @@ def test_an_ensembles_labels_are_not_all_in_memory_at_once():
     ends = [Step("result", ENDPOINTS["components"], ("first",), {"level": n}) for n in range(8)]
     parts = [replace(blank, task="instance", endpoints=(end,)) for end in ends]
     tracemalloc.start()
-    run_array(join(parts, "vote_objects"), image, Tiling(side_px=64))
+    run_array(join(parts, "vote"), image, Tiling(side_px=64))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * len(parts) * image.size / 1.5

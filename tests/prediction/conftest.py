@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from cgplex import Model
+from cgplex.endpoints import ENDPOINTS
 from cgplex.labels import Class
-from cgplex.operators import ENDPOINTS
 from cgplex.pipeline.graph import Pipeline, Step, join
 from cgplex.pipeline.planes import Input
 from cgplex.pipeline.scaling import Scaling
@@ -31,11 +31,11 @@ class Kit:
         """Above 170 lies the nucleus, and above 128 the cytoplasm."""
         parts = [self.pipeline("multiclass", level) for level in (170, 128)]
         classes = Class(values[2], "-cyto, plasm"), Class(values[1], "nucleus")
-        return Model(replace(join(parts, "first_match"), values=values, classes=classes))
+        return Model(replace(join(parts, "classes"), values=values, classes=classes))
 
     def ensemble(self, task="semantic", levels=(100, 128, 160)):
         parts = [self.pipeline(task, level) for level in levels]
-        return Model(join(parts, "vote_objects" if task == "instance" else "vote"))
+        return Model(join(parts, "vote"))
 
     @staticmethod
     def image(seed=0, shape=(40, 56)):

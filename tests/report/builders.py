@@ -5,16 +5,16 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from cgplex.endpoints import ENDPOINTS
 from cgplex.labels import Class
 from cgplex.model import Model
-from cgplex.operators import ENDPOINTS, OPERATORS
-from cgplex.operators.joins import JOINS
+from cgplex.operators import OPERATORS
 from cgplex.pipeline.graph import Pipeline, Step, join
 from cgplex.pipeline.planes import Input
 from cgplex.pipeline.scaling import Scaling
 
 BUILT_IN = [op for op in OPERATORS.values() if op.built_in]
-ENDINGS = [op for op in ENDPOINTS.values() if op.built_in and op.name not in JOINS]
+ENDINGS = [op for op in ENDPOINTS.values() if op.built_in and not op.joins]
 GREY = Input("grey", "channel", {"index": 0})
 COLOUR_INPUTS = (
     Input("green", "channel", {"index": 1}),
@@ -65,6 +65,6 @@ def random_pipeline(rng, nodes, **options):
 def multiclass(rng, classes, nodes=2, **options):
     """A model with a part for each of the {value: name}."""
     parts = [random_pipeline(rng, nodes, task="multiclass", **options) for _ in classes]
-    joined = join(parts, "first_match")
+    joined = join(parts, "classes")
     pipeline = Pipeline(**vars(joined) | {"values": (0, *reversed(classes))})
     return Model(replace(pipeline, classes=tuple(Class(*item) for item in classes.items())))

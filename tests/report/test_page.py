@@ -11,10 +11,11 @@ from report import builders
 from report.builders import blobs, chain, random_pipeline
 
 from cgplex.dataset.dataset import Dataset, Sample
+from cgplex.endpoints import ENDPOINTS
 from cgplex.labels import IGNORE
 from cgplex.metrics import headline
 from cgplex.model import Model
-from cgplex.operators import ENDPOINTS, Operator
+from cgplex.operators import Operator
 from cgplex.pipeline.file import Row
 from cgplex.prediction.evaluate import evaluate
 from cgplex.report import gallery, pictures

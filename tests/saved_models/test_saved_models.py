@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 import cgplex
-from cgplex.operators import ENDPOINTS, OPERATORS
+from cgplex.endpoints import ENDPOINTS
+from cgplex.operators import OPERATORS
 
 HERE = Path(__file__).parent
 RECORDED = json.loads((HERE / "operators.json").read_text())

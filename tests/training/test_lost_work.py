@@ -10,7 +10,7 @@ import pytest
 from scenes import binary_folder, cgplex, command, scenes
 
 from cgplex import CgplexError, ge, load, train
-from cgplex.operators.plugins import load_plugin
+from cgplex.pipeline.plugins import load_plugin
 
 IMAGES, LABELS = scenes(range(2))
 MASKS = [labels > 0 for labels in LABELS]

@@ -69,7 +69,7 @@ def test_images_that_each_have_their_own_scale_are_learnt_and_blanks_stay_blank(
 
 def test_an_image_scaled_by_its_own_values_is_the_same_in_tiles():
     from cgplex.io.tiles import Tiling
-    from cgplex.pipeline.tiling import run_array
+    from cgplex.pipeline.running import run_array
 
     model = cgplex.train(*zip(*map(twelve_bits, range(2)), strict=True), scaling="each", **QUICK)
     image = np.block([[twelve_bits(row + column)[0] for column in range(3)] for row in range(3)])

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cgplex.pipeline.graph import Pipeline
+from cgplex.pipeline.lowering import SCALED, lower, walk
 from cgplex.pipeline.planes import Input
 from cgplex.training.preparation.crops import Piece
 
@@ -44,7 +45,8 @@ class EmptyFrames:
 
     def discount_for(self, pipeline: Pipeline) -> float:
         # Before it is finished, a result is 0 on the background whatever the task.
-        results = [list(pipeline.walk(image))[-1][1] for image in self.images]
+        calls = lower(pipeline)[:-1]
+        results = [list(walk(calls, {SCALED: x}, x.shape[:2]))[-1][1] for x in self.images]
         return float(self.discount([np.mean(result > 0) for result in results]))
 
 

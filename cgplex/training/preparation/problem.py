@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from cgplex.cgp.function_set import load_function_set
 from cgplex.cgp.functions import choose_endpoint, functions_for
 from cgplex.cgp.genome import Function
 from cgplex.cgp.objectives import Fitness
 from cgplex.cgp.problem import Problem, Stage, layer_labels
 from cgplex.dataset.dataset import Dataset
 from cgplex.errors import CgplexError
-from cgplex.operators.function_set import load_function_set
 from cgplex.pipeline.graph import Pipeline
 from cgplex.pipeline.planes import Input
 from cgplex.settings import Settings
@@ -26,7 +26,6 @@ from cgplex.training.preparation.input_planes import (
 from cgplex.training.preparation.scaling import fit_scaling
 from cgplex.training.preparation.variation import with_variations
 
-SCALABLE_ENDPOINTS = ("threshold", "components", "watershed")
 SCHEDULE = (("scout", 0.12), ("scout", 0.12), ("refine", 0.3), ("refine", 0.23), ("refine", 0.23))
 ENDPOINT_SHARE = 0.6
 _MEASURED_IMAGES = 8
@@ -46,7 +45,7 @@ def pose(
     if settings.scaling not in ("auto", "each" if scaling.blanks else "shared"):
         raise CgplexError("`start` keeps its model's scaling. Leave out `scaling`.")
     shrink = start.shrink if start else settings.shrink or 1
-    if endpoint.operator.name not in SCALABLE_ENDPOINTS:
+    if endpoint.endpoint.scaled_lengths is None:
         shrink = 1
     elif not (start or settings.shrink or paper or fitness):
         measured = choose_samples([s for s in samples if s.foreground_pixels], _MEASURED_IMAGES)
@@ -93,7 +92,7 @@ def _plan(
     layers: int, endpoint: Function, settings: Settings, own_fitness: bool, started: bool
 ) -> tuple[Stage, ...]:
     """Find the foreground with the threshold solved; then, if there is more to it, the endpoint."""
-    solved = endpoint.operator.name == "threshold" and not (own_fitness or settings.fix)
+    solved = endpoint.endpoint.is_solved and not (own_fitness or settings.fix)
     if started or settings.preset == "paper":
         parts = [("refine" if solved else "endpoint", 1.0, not solved)]
     else:

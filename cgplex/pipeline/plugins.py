@@ -3,9 +3,10 @@
 from pathlib import Path
 from types import ModuleType
 
+from cgplex.endpoints import ENDPOINTS
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
-from cgplex.operators.registry import ENDPOINTS, OPERATORS
+from cgplex.operators.registry import OPERATORS
 
 _MODULE = "cgplex_plugin"
 

@@ -1,28 +1,16 @@
-"""The last step of a pipeline, which turns planes into a mask or into objects."""
+"""Dividing touching objects."""
 
 import cv2
 import numpy as np
 
+from cgplex.endpoints.registry import endpoint
+from cgplex.endpoints.threshold import threshold
 from cgplex.operators.morphology import dilate
-from cgplex.operators.parameters import Choice, Level, Range
+from cgplex.operators.parameters import Level, Range
 from cgplex.operators.regions import label_regions, off_border, paint
-from cgplex.operators.registry import Plane, endpoint
+from cgplex.operators.registry import Plane
 
-AXIS = Range(2, 2000, steps=128, log=True)
 BAND_PIXELS = 2**23
-
-
-@endpoint(cost=0.05, reach=0, level=Level(), bright=Choice(True, False))
-def threshold(foreground: Plane, level: int, bright: bool) -> np.ndarray:
-    """255 above the level if the objects are bright, and elsewhere if they are not."""
-    mode = cv2.THRESH_BINARY if bright else cv2.THRESH_BINARY_INV
-    return cv2.threshold(foreground, level, 255, mode)[1]
-
-
-@endpoint(cost=0.6, level=Level())
-def components(foreground: Plane, level: int) -> np.ndarray:
-    """Each connected region above the level is one object."""
-    return label_regions(foreground > level)[1]
 
 
 @endpoint(
@@ -30,6 +18,9 @@ def components(foreground: Plane, level: int) -> np.ndarray:
     level=Level(),
     spacing=Range(1, 1024, steps=64, log=True),
     depth=Range(0, 64, steps=65),
+    serves_as="split",
+    first_guess=lambda radii: {"spacing": 0.6 * radii.usual, "depth": 4},
+    scaled_lengths=("spacing",),
 )
 def watershed(
     foreground: Plane, markers: Plane, level: int, spacing: int, depth: int
@@ -90,53 +81,3 @@ def flood(colours: np.ndarray, labels: np.ndarray, spare_label: int) -> None:
 def framed(plane: Plane) -> Plane:
     """With a black frame of two pixels. OpenCV's watershed keeps the outermost for itself."""
     return cv2.copyMakeBorder(plane, 2, 2, 2, 2, cv2.BORDER_CONSTANT, value=0)
-
-
-@endpoint(cost=3, level=Level(), min_axis=AXIS, max_axis=AXIS)
-def ellipse(foreground: Plane, level: int, min_axis: int, max_axis: int) -> np.ndarray:
-    """Fit an ellipse to each region above the level; keep those with both axes in range."""
-    inside = (foreground > level).view(np.uint8)
-    labels, count = np.zeros(foreground.shape, np.int32), 0
-    for contour in cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
-        if len(contour) < max(5, min_axis):
-            continue
-        extent = max(cv2.boundingRect(contour)[2:])
-        if not (0.7 * min_axis <= extent <= 1.5 * max_axis and is_curved(contour)):
-            continue
-        fitted = cv2.fitEllipse(contour)
-        if min_axis <= min(fitted[1]) and max(fitted[1]) <= max_axis:
-            count += 1
-            cv2.ellipse(labels, fitted, count, cv2.FILLED)
-    return labels
-
-
-def is_curved(contour: np.ndarray) -> bool:
-    """Whether the points fix one ellipse. Where they do not, OpenCV jitters them at random."""
-    return len(cv2.convexHull(contour)) >= 4
-
-
-@endpoint(
-    cost=40,
-    min_radius=Range(2, 500, steps=64, log=True),
-    max_radius=Range(2, 500, steps=64, log=True),
-    votes=Range(4, 100, log=True),
-)
-def hough(foreground: Plane, min_radius: int, max_radius: int, votes: int) -> np.ndarray:
-    """Hough's circles among the plane's edges. Stronger circles cover weaker ones."""
-    labels = np.zeros(foreground.shape, np.int32)
-    if min_radius > max_radius or min(foreground.shape) < 3:
-        return labels
-    circles = cv2.HoughCircles(
-        cv2.GaussianBlur(foreground, (5, 5), 0),
-        cv2.HOUGH_GRADIENT,
-        dp=1,
-        minDist=2 * min_radius,
-        param1=100,
-        param2=votes,
-        minRadius=min_radius,
-        maxRadius=max_radius,
-    )
-    found = [] if circles is None else circles.reshape(-1, 3).tolist()
-    for number, (x, y, radius) in reversed(list(enumerate(found, 1))):
-        cv2.circle(labels, (int(x), int(y)), round(radius), number, cv2.FILLED)
-    return labels

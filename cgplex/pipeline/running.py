@@ -1,4 +1,4 @@
-"""Running a pipeline on a large image, with exactly the whole-image result.
+"""Running a lowered pipeline; on a large image in tiles, with exactly the whole-image result.
 
 Stretches of local steps run tile by tile, with a margin as wide as their reaches together. A step
 that needs the whole plane gets it, while the other planes wait in memory or on disk.
@@ -15,74 +15,85 @@ import numpy as np
 from cgplex.io.rasters import Raster, spans, widened
 from cgplex.io.tiles import Tiling
 from cgplex.pipeline.graph import Pipeline
-from cgplex.pipeline.plan import IMAGE, RESULT, Node, plan, schedule
+from cgplex.pipeline.lowering import RESULT, SCALED, Call, lower, walk
+from cgplex.pipeline.scaling import Scaling
 
 _WIDEST_MARGIN_PX = 96
 """Beyond this, storing a plane costs less than computing the margins twice."""
 
 
+IMAGE = ":image"
+
+
 def run_array(pipeline: Pipeline, array: np.ndarray, tiling: Tiling | None = None) -> np.ndarray:
-    """`pipeline.run`, in tiles if the array is large, on as many threads as OpenCV may use."""
+    """Segment an (H, W) or (H, W, C) array; a large one on as many threads as OpenCV may use."""
     tiling = tiling or Tiling(jobs=max(cv2.getNumThreads(), 1))
     image = pipeline.scaling.arrange(array)
-    if not tiling.divides(image.shape):
-        return pipeline.run(image)
-    return run_nodes(plan(pipeline, image), image, [RESULT], tiling)[RESULT][:]
+    return run_calls(lower(pipeline), pipeline.scaling, image, [RESULT], tiling)[RESULT][:]
 
 
-def run_nodes(
-    nodes: Sequence[Node], image: Raster, wanted: Collection[str], tiling: Tiling
+def trace(pipeline: Pipeline, array: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """The whole image at every input, step and endpoint, by name. The last is the result."""
+    scaled, last = pipeline.scaling.apply(array), pipeline.endpoints[-1].name
+    for call, value in walk(lower(pipeline), {SCALED: scaled}, scaled.shape[:2]):
+        if call.name == RESULT or (call.origin and call.name != last):
+            yield (call.name if call.origin else last), value
+
+
+def run_calls(
+    calls: Sequence[Call], scaling: Scaling, image: Raster, wanted: Collection[str], tiling: Tiling
 ) -> Mapping[str, Raster]:
-    """The wanted values of a plan, by name."""
-    nodes, size = schedule(nodes, wanted), image.shape[:2]
+    """Scale an (H, W, C) image, and give the wanted values of a lowered pipeline, by name."""
+    scale, size = Call(SCALED, scaling.converter(image), (IMAGE,), 0), image.shape[:2]
+    calls = _schedule([scale, *calls], wanted)
     if not tiling.divides(size):
-        return _compute(nodes, {IMAGE: image[:]}, size, wanted)
-    grids = {IMAGE: 1} | {node.name: node.grid for node in nodes}
+        return _compute(calls, {IMAGE: image[:]}, size, wanted)
+    grids = {IMAGE: 1} | {call.name: call.grid for call in calls}
     stored = {IMAGE: image}
-    pending = list(_stretches(nodes))
+    pending = list(_stretches(calls))
     while pending:
         stretch = pending.pop(0)
         needed = {*wanted, *(name for later in pending for name in _inputs(later))}
         first = stretch[0]
         if first.reach is None:
-            stored[first.name] = tiling.keep(first.function(*(stored[n][:] for n in first.inputs)))
+            stored[first.name] = tiling.keep(first.run([stored[n][:] for n in first.inputs], size))
         else:
             stored |= _Stretch(stretch, needed, size, grids, tiling).run(stored)
         stored = {name: value for name, value in stored.items() if name in needed}
     return stored
 
 
-def _stretches(nodes: Sequence[Node]) -> Iterator[list[Node]]:
-    """Local nodes that share their tiles, as many as can, and each other node alone."""
-    while nodes:
-        first, *rest = nodes
-        stretch, later = [first], dict[str, Node]()
+def _stretches(calls: Sequence[Call]) -> Iterator[list[Call]]:
+    """Local calls that share their tiles, as many as can, and each other call alone."""
+    while calls:
+        first, *rest = calls
+        stretch, later = [first], dict[str, Call]()
         widest = max(_reach(stretch), _WIDEST_MARGIN_PX * first.finest)
-        for node in rest:
-            is_alike = None not in (first.reach, node.reach) and node.finest == first.finest
-            is_ready = later.keys().isdisjoint(node.inputs)
-            if is_alike and is_ready and _reach([*stretch, node]) <= widest:
-                stretch.append(node)
+        for call in rest:
+            is_alike = None not in (first.reach, call.reach) and call.finest == first.finest
+            is_ready = later.keys().isdisjoint(call.inputs)
+            if is_alike and is_ready and _reach([*stretch, call]) <= widest:
+                stretch.append(call)
             else:
-                later[node.name] = node
+                later[call.name] = call
         yield stretch
-        nodes = list(later.values())
+        calls = list(later.values())
 
 
-def _reach(nodes: Iterable[Node]) -> int:
+def _reach(calls: Iterable[Call]) -> int:
     """The reaches along the longest path. A shrunk pixel is spoilt by any spoilt pixel in it."""
     total: dict[str, int] = {}
-    for node in nodes:
-        spoilt = (node.reach or 0) + max(total.get(name, 0) for name in node.inputs)
-        total[node.name] = _round_up(spoilt, node.grid)
+    for call in calls:
+        spoilt = (call.reach or 0) + max(total.get(name, 0) for name in call.inputs)
+        total[call.name] = _round_up(spoilt, call.grid)
     return max(total.values())
 
 
 @dataclass(frozen=True)
 class _Stretch:
-    """Local nodes on one image. Rows and columns count pixels of the full-sized image."""
+    """Local calls on one image. Rows and columns count pixels of the full-sized image."""
 
-    nodes: Sequence[Node]
+    calls: Sequence[Call]
     needed: Collection[str]
     size: tuple[int, ...]
     grids: Mapping[str, int]
@@ -90,11 +101,11 @@ class _Stretch:
 
     @cached_property
     def margin(self) -> int:
-        return _round_up(_reach(self.nodes), max(self.grids.values()))
+        return _round_up(_reach(self.calls), max(self.grids.values()))
 
     @property
     def side(self) -> int:
-        return _round_up(self.tiling.side_px * self.nodes[0].finest, max(self.grids.values()))
+        return _round_up(self.tiling.side_px * self.calls[0].finest, max(self.grids.values()))
 
     def run(self, stored: Mapping[str, Raster]) -> dict[str, Raster]:
         made: dict[str, Any] = {}
@@ -110,7 +121,7 @@ class _Stretch:
     def _bands(self, stored: Mapping[str, Raster], rows: slice) -> dict[str, np.ndarray]:
         """These rows of each needed value. A tile is dropped as soon as it is in place."""
         around, width = widened(rows, self.margin, self.size[0]), self.size[1]
-        sources = _inputs(self.nodes) & stored.keys()
+        sources = _inputs(self.calls) & stored.keys()
         given = {name: stored[name][_on_grid(around, self.grids[name])] for name in sources}
         places, bands = spans(width, self.side), {}
         tiles = self.tiling.map(partial(self._tile, given, rows), places)
@@ -138,30 +149,38 @@ class _Stretch:
                 _on_grid(rows, self.grids[name], down.start),
                 _on_grid(columns, self.grids[name], across.start),
             ]
-            for name, value in _compute(self.nodes, given, size, self.needed).items()
+            for name, value in _compute(self.calls, given, size, self.needed).items()
         }
 
 
 def _compute(
-    nodes: Sequence[Node],
+    calls: Sequence[Call],
     given: Mapping[str, np.ndarray],
     size: tuple[int, ...],
     needed: Collection[str],
 ) -> dict[str, np.ndarray]:
-    """Run nodes on one window, and return those of their values that are needed afterwards."""
-    live = dict(given)
-    last_use = {name: node for node in nodes for name in node.inputs}
-    for node in nodes:
-        window = tuple(slice(_count_cells(length, node.grid)) for length in size)
-        live[node.name] = node.function(*(live[name] for name in node.inputs))[window]
-        for name in set(node.inputs):
-            if last_use[name] is node and name not in needed:
-                del live[name]
-    return {node.name: live[node.name] for node in nodes if node.name in needed}
+    """Run calls on one window, and return those of their values that are needed afterwards."""
+    return {call.name: value for call, value in walk(calls, given, size) if call.name in needed}
 
 
-def _inputs(nodes: Iterable[Node]) -> set[str]:
-    return {name for node in nodes for name in node.inputs}
+def _schedule(calls: Sequence[Call], wanted: Collection[str]) -> list[Call]:
+    """Once each, the calls that the wanted values depend on.
+
+    A local call runs as early as it can, so that few planes wait during a whole-plane step.
+    """
+    needed = set(wanted)
+    for call in reversed(calls):
+        if call.name in needed:
+            needed.update(call.inputs)
+    kept = {call.name: call for call in calls if call.name in needed}.values()
+    turn = {IMAGE: 0}
+    for at, call in enumerate(kept, 1):
+        turn[call.name] = at if call.reach is None else max(turn[name] for name in call.inputs)
+    return sorted(kept, key=lambda call: turn[call.name])
+
+
+def _inputs(calls: Iterable[Call]) -> set[str]:
+    return {name for call in calls for name in call.inputs}
 
 
 def _on_grid(span: slice, grid: int, origin: int = 0) -> slice:

@@ -8,10 +8,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from cgplex.endpoints import ENDPOINTS
 from cgplex.errors import CgplexError, did_you_mean
 from cgplex.files import PathLike
+from cgplex.operators.declaration import Operator
 from cgplex.operators.parameters import GENE_VALUES, Choice, Range
-from cgplex.operators.registry import ENDPOINTS, OPERATORS, Operator, find
+from cgplex.operators.registry import OPERATORS, find
 
 BUILT_IN = ("default", "fast", "paper")
 _KEYS = ("extends", "operators", "without", "own_operators", "weights", "limits")
