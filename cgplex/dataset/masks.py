@@ -41,7 +41,7 @@ def _from_palette(
     colours = colour_values(palette[marks.inventory.values])
     marks = replace(marks, inventory=replace(marks.inventory, colours=colours))
     drawn = replace(marks, inventory=replace(marks.inventory, values=colours))
-    if has_soft_edges(drawn):
+    if _is_soft(drawn):
         return _from_pixels(source, palette[indices], remarks)
     return marks
 
@@ -77,7 +77,7 @@ def _from_pixels(source: Source, pixels: np.ndarray, remarks: Counter[str]) -> M
     can_blend = pixels.dtype == np.uint8 or (values[0] >= 0 and values[-1] in (WHITE, 65535))
     if source.lossy and 0 < values[-1] < 32:
         raise CgplexError(f"{source.name}: JPEG has garbled its small labels. Export it as PNG.")
-    if not ((source.lossy and values.any()) or (can_blend and has_soft_edges(marks))):
+    if not ((source.lossy and values.any()) or (can_blend and _is_soft(marks))):
         return marks
     hard = harden(_as_bytes(pixels), source.lossy)
     if hard is None or (values[-1] > 0 and not hard.any()):
@@ -85,6 +85,10 @@ def _from_pixels(source: Source, pixels: np.ndarray, remarks: Counter[str]) -> M
     remarks[_SOFT] += 1
     marks = _marks(hard)
     return replace(marks, inventory=replace(marks.inventory, approximate=source.lossy))
+
+
+def _is_soft(mask: Marks) -> bool:
+    return has_soft_edges(mask.inventory.values, mask.codes, mask.lengths)
 
 
 def _marks(pixels: np.ndarray) -> Marks:
@@ -126,7 +130,7 @@ def _from_floats(source: Source, pixels: np.ndarray, remarks: Counter[str]) -> n
         return np.where(known, words.astype(np.int32)[ranks], IGNORE)
     keeps_apart = len(np.union1d(levels, 0)) == len(np.union1d(words, 0))
     labels = np.where(known, (levels if keeps_apart else words).astype(np.int32)[ranks], IGNORE)
-    if not any(has_soft_edges(marks_of(each[..., 0])) for each in (labels, ranks)):
+    if not any(_is_soft(marks_of(each[..., 0])) for each in (labels, ranks)):
         return labels
     if _has_dim_plateaus(fractions[..., 0]):
         raise _blended(source, len(values))
