@@ -102,5 +102,5 @@ def _sought(run: Run, row: HistoryRow) -> str:
             measure = "smoothed AP50"
     if pipeline.task != "multiclass":
         return measure
-    value = pipeline.values[1 + row.layer]
+    value = pipeline.values[1 + row.class_index]
     return f"{measure} of class {next(c.name for c in pipeline.classes if c.value == value)}"

@@ -13,11 +13,11 @@ class HistoryRow(NamedTuple):
     """A run's state at one generation. Scores are the search's own, on varied training images.
 
     They are IoU, except in the stage "endpoint" of an instance task: there, a smoothed AP50.
-    `layer` counts the classes of a multiclass task in the order of `Pipeline.values[1:]`.
+    `class_index` counts the classes of a multiclass task in the order of `Pipeline.values[1:]`.
     """
 
     run: int
-    layer: int
+    class_index: int
     stage: str
     generation: int
     best_score: float
