@@ -1,10 +1,12 @@
-"""Telling whether a model or a file is the same as before."""
+"""What a results folder notes of a model or a file, to know it again."""
 
 import hashlib
 import inspect
 import json
+import re
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +42,16 @@ def model_fingerprint(pipeline: Pipeline) -> str:
         *scaling.blanks,
     ]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+
+def model_reading(pipeline: Pipeline) -> dict[str, Any]:
+    """What training on a results folder cannot tell from its masks alone."""
+    reading = {name: getattr(pipeline.reading, name) for name in ("channels", "project", "axes")}
+    if pipeline.classes:
+        named = (f"{c.value}={c.name}" for c in pipeline.classes if c.name != str(c.value))
+        reading["class_name"] = [text for text in named if re.fullmatch(r"\d+=.+", text)]
+        reading["background"] = pipeline.values[0]
+    return {"task": pipeline.task} | reading
 
 
 def _code(operator: Operator) -> str:

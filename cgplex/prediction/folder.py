@@ -1,234 +1,209 @@
-"""An output folder, which only ever replaces files that it wrote itself unless it is told to."""
+"""A results folder. Only the calling process changes it, and by three rules.
+
+- A file is the folder's own if its content was ever written at its path. Any other file is the
+  user's: it is never deleted, and only `overwrite=True` moves it aside.
+- An image is done if its record has the source's content and the settings that are asked for, and
+  all the files that it lists are there.
+- What is out of date goes before a record is written, and new files come after. So a kill at any
+  point leaves an image either done or not done, and never with wrong results.
+"""
 
 import os
 import shutil
 import sqlite3
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Any
 
-from cgplex.dataset.names import is_unread_image
-from cgplex.dataset.records import LEDGER, RECORDS, Record, digest
+from cgplex.dataset.records import LEDGER, RECORDS, Database, Record, digest, open_database
 from cgplex.errors import CgplexError
 from cgplex.files import atomic
 from cgplex.messages import some
-from cgplex.prediction.drafts import Draft
-from cgplex.prediction.fingerprints import identity
-from cgplex.prediction.layout import DRAFTS, MASK, REPLACED, RESULT_FOLDERS, TABLES
-from cgplex.prediction.ledger import Ledger
-from cgplex.prediction.masks import SUFFIXES
-from cgplex.prediction.tables import write_joined
-
-CORRECTED = "corrected"
-"""Among a record's settings, the digest of the user's own mask that its other results describe."""
+from cgplex.pipeline.graph import Pipeline
+from cgplex.prediction import layout
+from cgplex.prediction.fingerprints import model_fingerprint, model_reading
+from cgplex.prediction.results import CORRECTED, Results, WorkItem
+from cgplex.prediction.tables import read_chunks, write_joined
 
 
 class Folder:
-    """Made by `open_folder`. Only this process moves files to where users see them."""
+    """Made by `open_folder`, for one model. Another's results stay until a new one is ready."""
 
-    def __init__(self, root: Path, ledger: Ledger) -> None:
-        self._root, self._ledger = root, ledger
-        self._records = {record.name: record for record in ledger.records()}
-        self.drafts = root.absolute() / DRAFTS
-        self._new_model: str | None = None
-        self._reading: Mapping[str, Any] = {}
-        self._has_published = False
-        numbered = (root / REPLACED / str(number) for number in count(1))
+    def __init__(self, root: Path, database: Database, pipeline: Pipeline) -> None:
+        self._root, self._database = root, database
+        self._model = model_fingerprint(pipeline), model_reading(pipeline)
+        numbered = (root / layout.REPLACED / str(number) for number in count(1))
         self._replaced = next(folder for folder in numbered if not folder.exists())
-        self._outdated: list[str] = []
+        self._other_models_files: list[str] = []
+        self.records = {record.name: record for record in database.records()}
+        self.has_this_model = database.fingerprint() == self._model[0]
+        if self.has_this_model:
+            with database.transaction():
+                database.set_model(*self._model)  # The first release recorded no reading.
+        else:  # A corrected mask outlives its model, and training needs to know its image.
+            self.records = {
+                name: replace(record, files=[mask], settings={})
+                for name, record in self.records.items()
+                if (mask := self._corrected_mask(record))
+            }
 
-    def give_to(self, fingerprint: str, reading: Mapping[str, Any], overwrite: bool) -> None:
-        """Keep the folder to one model. Another's results stay until the first new one is ready."""
-        is_same = self._ledger.fingerprint() == fingerprint
-        if is_same and self._records:
-            self._ledger.set_reading(reading)
+    def refuse_other_results(self) -> None:
+        if self.has_this_model:
             return
-        results = [path for path in self._ledger.written() if (self._root / path).exists()]
-        if not (overwrite or results):
-            refuse_foreign(_occupants(self._root))
-        elif not (overwrite or is_same):
-            edited = self.foreign(results)
+        if results := [path for path in self._database.paths() if (self._root / path).exists()]:
+            edited = self.users_files(results)
             warning = f" It may also replace {some(edited, 3)}, changed since." if edited else ""
             raise CgplexError(
                 f"{self._root}: holds another model's results. Choose another folder with "
                 f"`output`, or pass `overwrite=True` to remove them all.{warning}"
             )
-        self._new_model, self._reading = fingerprint, reading
-        # A corrected mask outlives its model, and training needs to know its image.
-        self._records = {
-            name: replace(record, files=[mask], settings={})
-            for name, record in self._records.items()
-            if (mask := self._corrected_mask(record))
-        }
+        refuse_users_files(_occupants(self._root))
 
-    def foreign(self, paths: Iterable[str]) -> list[Path]:
+    def users_files(self, paths: Iterable[str]) -> list[Path]:
         """Those of the paths that hold something other than what was written there."""
-        return [
-            self._root / path
-            for path in paths
-            if os.path.lexists(self._root / path) and not self._is_own(path)
-        ]
+        there = (path for path in paths if os.path.lexists(self._root / path))
+        return [self._root / path for path in there if not self._is_own(path)]
 
-    def names_for(self, sources: Sequence[Path]) -> list[str]:
-        """A name for each image's results: the one it has here, its stem, or stem-2 and so on."""
-        names = self._earlier_names(sources)
-        taken = set(map(_folded, self._records))
-        # a.czi will fail, and must leave the name to its export a.tif.
-        in_turn = sorted(enumerate(sources), key=lambda each: is_unread_image(each[1]))
-        for at, source in in_turn:  # Stems go first, as one of them may be "a-2".
-            if not names[at] and _folded(source.stem) not in taken:
-                names[at] = source.stem
-                taken.add(_folded(source.stem))
-        numbers: dict[str, Iterator[int]] = {}
-        for at, source in in_turn:
-            if not names[at]:
-                tries = (f"{source.stem}-{n}" for n in numbers.setdefault(source.stem, count(2)))
-                names[at] = next(name for name in tries if _folded(name) not in taken)
-                taken.add(_folded(names[at]))
-        return names
-
-    def unchanged(self, name: str, source: Path) -> Record | None:
-        """The record of an image that was predicted here with the content that it has now."""
-        record = self._records.get(name)
+    def remaining(self, item: WorkItem, path: Path) -> WorkItem | None:
+        """What `resume=True` has to do for an image, if anything."""
+        record = self.records.get(item.name)
         try:
-            if self._new_model or record is None or record.digest != digest(source):
-                return None
+            if not (self.has_this_model and record and record.digest == digest(path)):
+                return item
         except OSError:
-            return None  # Predicting it will fail too, and say why.
-        if record.source != identity(source):
-            self._records[name] = record = replace(record, source=identity(source))
-            self._ledger.put(record)
-        return record
-
-    def correction(self, record: Record) -> tuple[Path, str] | None:
-        """The image's mask and its digest, if the user has changed it."""
-        mask = self._corrected_mask(record)
-        return (self._root / mask, digest(self._root / mask)) if mask else None
-
-    def is_done(self, record: Record, settings: Mapping[str, str]) -> bool:
-        return (
-            "masks" in record.settings
-            and all(record.settings.get(k) == v for k, v in settings.items() if k != "masks")
-            and record.settings.get(CORRECTED) == settings.get(CORRECTED)
-            and all((self._root / path).is_file() for path in record.files)
+            return item  # Predicting it will fail too, and say why.
+        if record.source != item.source:
+            self.records[item.name] = record = replace(record, source=item.source)
+            with self._database.transaction():
+                self._database.set_record(record)
+        if mask := self._corrected_mask(record):
+            if item.settings.keys() == {"masks"}:
+                return None
+            # Earlier outlines follow the mask, unless they were edited too.
+            own = [file for file in record.files if not self.users_files([file])]
+            roi = item.options.roi or layout.ROI_SET.format(item.name) in own
+            geojson = item.options.geojson or layout.GEOJSON.format(item.name) in own
+            options = replace(item.options, roi=roi, geojson=geojson)
+            item = WorkItem(item.name, item.source, options, mask, digest(self._root / mask))
+        # An empty setting matches any, since the first release put its version under "masks".
+        asked, made = item.settings, record.settings
+        is_done = (
+            asked.keys() <= made.keys()
+            and all(made[kind] == setting for kind, setting in asked.items() if setting)
+            and (CORRECTED in asked) == (CORRECTED in made)
+            and all((self._root / file).is_file() for file in record.files)
         )
+        return None if is_done else item
 
-    def has_results(self, name: str) -> bool:
-        return not self._new_model and name in self._records
-
-    def publish(self, record: Record, draft: Draft) -> None:
-        """Move an image's results into place. Killed at any point, it is merely not done."""
-        if self._new_model:
-            self._start_over(self._new_model)
-        self._has_published = True
-        old = self._records.get(record.name)
-        others = [p for p in old.files if p not in record.files] if old else []
-        same_mask = old is not None and _basis(old) == _basis(record)
-        if old and same_mask:  # Kinds of result that this call did not ask for still hold.
+    def add(self, results: Results) -> None:
+        """Move an image's results into place."""
+        if not self.has_this_model:
+            self._change_model()
+        record, old = results.record, self.records.get(results.record.name)
+        others = [path for path in old.files if path not in record.files] if old else []
+        has_same_mask = old is not None and _made_from(old) == _made_from(record)
+        if old and has_same_mask:  # Kinds of result that this call did not ask for still hold.
             kept = [path for path in others if (self._root / path).exists()]
             intact = old.settings if kept == others else {}
             record = replace(record, files=record.files + kept, settings=intact | record.settings)
-        self._ledger.vouch(draft.digests)
-        tables = None if same_mask and not draft.tables else draft.tables
-        self._ledger.put(replace(record, settings={}), tables)  # Not done until its files are.
-        for path, file in draft.files.items():
-            self._place(file, path)
-        self._remove([] if same_mask else others)
-        self._ledger.put(record)
-        self._records[record.name] = record
-        for file in draft.tables.values():
+        else:
+            self._delete(others)
+        for path, content in results.digests.items():
+            self._make_room(path, content)
+        with self._database.transaction():
+            self._database.set_record(record)
+            for path, content in results.digests.items():
+                self._database.add_digest(path, content)
+            if results.tables or not has_same_mask:
+                rows = {table: read_chunks(file) for table, file in results.tables.items()}
+                self._database.set_rows(record.name, rows)
+        self.records[record.name] = record
+        for path, file in results.files.items():
+            _move(file, self._root / path)
+        for file in results.tables.values():
             file.unlink()
 
-    def write_tables(self, keep_edited: bool) -> None:
+    def write_tables(self, replace_edited: bool) -> None:
         """Write the rows of every image that has results here, from this call or an earlier one."""
-        if self._new_model:
-            return
-        for table in TABLES:
-            if (keep_edited or not self._has_published) and self.foreign([table]):
-                continue
-            if headers := self._ledger.headers(table):
-                write_joined(self.drafts / table, headers, self._ledger.pieces(table))
-                self._ledger.vouch({table: digest(self.drafts / table)})
-                self._place(self.drafts / table, table)
-            else:
-                self._remove([table])
+        for table in layout.TABLES if self.has_this_model else ():
+            headers, file = self._database.headers(table), self._root / layout.SCRATCH / table
+            if not headers:
+                self._delete([table])
+            elif replace_edited or not self.users_files([table]):
+                write_joined(file, headers, self._database.rows(table))
+                if not self._is_own(table):
+                    self._set_aside(table)
+                with self._database.transaction():
+                    self._database.add_digest(table, digest(file))
+                _move(file, self._root / table)
 
-    def discard_outdated(self) -> None:
-        """Delete the other model's results that this call set aside. A user's own files stay."""
-        for path in self._outdated:
+    def delete_other_models_results(self) -> None:
+        """Those that this call set aside. The user's files stay there."""
+        for path in self._other_models_files:
             (self._replaced / path).unlink()
-        inside = (self._replaced / name for name in RESULT_FOLDERS)
+        inside = (self._replaced / name for name in layout.RESULT_FOLDERS)
         for folder in (*inside, self._replaced, self._replaced.parent):
             with suppress(OSError):  # It is not empty, or never was made.
                 folder.rmdir()
 
-    def _start_over(self, fingerprint: str) -> None:
-        for path in filter(self._is_own, self._ledger.written()):
+    def _change_model(self) -> None:
+        self._other_models_files = list(filter(self._is_own, self._database.paths()))
+        for path in self._other_models_files:
             self._set_aside(path)
-            self._outdated.append(path)
-        self._ledger.start_over(fingerprint, self._records.values())
-        self._ledger.set_reading(self._reading)
-        self._new_model = None
+        with self._database.transaction():
+            self._database.set_model(*self._model)
+            self._database.forget_images()
+            for record in self.records.values():
+                self._database.set_record(record)
+        self.has_this_model = True
 
-    def _place(self, draft: Path, path: str) -> None:
-        if (self._root / path).is_file() and not self._is_own(path):
-            self._set_aside(path)
-        (self._root / path).parent.mkdir(exist_ok=True)
-        _move(draft, self._root / path)
+    def _make_room(self, path: str, content: str) -> None:
+        """Leave nothing at the path that differs from the content that is to come."""
+        file = self._root / path
+        if file.is_file() and digest(file) != content:
+            self._delete([path])
+            self._set_aside(path)  # What is still there is the user's.
 
-    def _set_aside(self, path: str) -> None:
-        (self._replaced / path).parent.mkdir(parents=True, exist_ok=True)
-        _move(self._root / path, self._replaced / path)
-
-    def _corrected_mask(self, record: Record) -> str | None:
-        masks = {MASK.format(record.name) + suffix for suffix in SUFFIXES} & {*record.files}
-        return next((m for m in masks if (self._root / m).is_file() and not self._is_own(m)), None)
-
-    def _earlier_names(self, sources: Sequence[Path]) -> list[str]:
-        """Each source's name here, also from before it was moved, or "" if it is new."""
-        known = {record.source: record.name for record in self._records.values()}
-        names = [known.get(identity(source), "") for source in sources]
-        gone: dict[str, dict[str, str]] = {}
-        for record in self._records.values():
-            if not os.path.lexists(record.source):
-                gone.setdefault(Path(record.source).name, {})[record.digest] = record.name
-        for at, source in enumerate(sources):
-            if not names[at] and source.name in gone:
-                with suppress(OSError):  # Predicting it will fail too, and say why.
-                    names[at] = gone[source.name].pop(digest(source), "")
-        return names
-
-    def _is_own(self, path: str) -> bool:
-        known = self._ledger.digests(path)
-        return bool(known) and (self._root / path).is_file() and digest(self._root / path) in known
-
-    def _remove(self, paths: Iterable[str]) -> None:
+    def _delete(self, paths: Iterable[str]) -> None:
         for path in filter(self._is_own, paths):
             (self._root / path).unlink()
 
+    def _set_aside(self, path: str) -> None:
+        if (self._root / path).is_file():
+            _move(self._root / path, self._replaced / path)
+
+    def _corrected_mask(self, record: Record) -> str | None:
+        names = (layout.MASK.format(record.name) + suffix for suffix in layout.MASK_SUFFIXES)
+        masks = (mask for mask in names if mask in record.files and (self._root / mask).is_file())
+        return next((mask for mask in masks if not self._is_own(mask)), None)
+
+    def _is_own(self, path: str) -> bool:
+        file = self._root / path
+        return file.is_file() and digest(file) in self._database.digests(path)
+
 
 @contextmanager
-def open_folder(root: Path, overwrite: bool) -> Iterator[Folder]:
+def open_folder(root: Path, pipeline: Pipeline, overwrite: bool) -> Iterator[Folder]:
     """Lock the folder. Any failure to write while it is open is reported against it."""
-    records = root / RECORDS
+    records, scratch = root / RECORDS, root / layout.SCRATCH
     try:
         if root.exists() and not root.is_dir():
             raise CgplexError(f"{root}: is a file. Give `output` a folder for the results.")
         if not (overwrite or records.is_dir()):
-            refuse_foreign(_occupants(root))  # Before anything is left in a user's own folder.
+            refuse_users_files(_occupants(root))  # Before anything is left in a user's own folder.
         records.mkdir(parents=True, exist_ok=True)
-        with closing(Ledger(root / LEDGER)) as ledger:
-            folder = Folder(root, ledger)
-            shutil.rmtree(folder.drafts, ignore_errors=True)
-            folder.drafts.mkdir(exist_ok=True)
+        with open_database(root / LEDGER) as database:
+            folder = Folder(root, database, pipeline)
+            if not overwrite:
+                folder.refuse_other_results()
+            shutil.rmtree(scratch, ignore_errors=True)
+            scratch.mkdir(exist_ok=True)
             try:
                 yield folder
             finally:
-                shutil.rmtree(folder.drafts, ignore_errors=True)
+                shutil.rmtree(scratch, ignore_errors=True)
     except OSError as error:
         where = error.filename2 or root
         raise CgplexError(f"{where}: cannot be written: {error.strerror or error}.") from error
@@ -242,35 +217,30 @@ def open_folder(root: Path, overwrite: bool) -> Iterator[Folder]:
         ) from error
 
 
-def refuse_foreign(foreign: Sequence[Path], hint: str = "") -> None:
-    if foreign:
+def refuse_users_files(files: Sequence[Path], hint: str = "") -> None:
+    if files:
         raise CgplexError(
-            f"{some(foreign, 3)}: not written by cgplex predict, or changed since. Choose another "
+            f"{some(files, 3)}: not written by cgplex predict, or changed since. Choose another "
             "folder with `output`, or pass `overwrite=True` to replace whatever is in the "
             f"way.{hint}"
         )
 
 
-def _basis(record: Record) -> tuple[str, str | None]:
-    """What an image's tables, overlay and outlines were made from."""
+def _made_from(record: Record) -> tuple[str, str | None]:
     return record.digest, record.settings.get(CORRECTED)
 
 
 def _occupants(root: Path) -> list[Path]:
     """The files that results would be mixed with."""
-    inside = (path for name in RESULT_FOLDERS for path in sorted((root / name).glob("[!.]*")))
-    return [*inside, *(root / table for table in TABLES if (root / table).exists())]
+    patterns = *(f"{name}/[!.]*" for name in layout.RESULT_FOLDERS), *layout.TABLES
+    return [path for pattern in patterns for path in sorted(root.glob(pattern))]
 
 
-def _move(draft: Path, path: Path) -> None:
-    if draft.stat().st_dev == path.parent.stat().st_dev:
-        draft.replace(path)
+def _move(file: Path, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if file.stat().st_dev == path.parent.stat().st_dev:
+        file.replace(path)
     else:  # The folder is a link to another disk.
         with atomic(path) as copy:
-            shutil.copyfile(draft, copy)
-        draft.unlink()
-
-
-def _folded(name: str) -> str:
-    """Equal for names that some file system takes for one."""
-    return unicodedata.normalize("NFC", name).casefold()
+            shutil.copyfile(file, copy)
+        file.unlink()

@@ -14,7 +14,6 @@ from cgplex.io.tiles import Tiling
 from cgplex.io.units import imagej_unit
 from cgplex.prediction.options import PixelSize
 
-SUFFIXES = (".png", ".tif")
 _MAX_PNG_SIDE_PX = 1_000_000
 _MAX_PLAIN_TIFF_BYTES = 2**32 - 2**25
 

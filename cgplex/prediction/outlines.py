@@ -14,20 +14,20 @@ Polygon = list[Ring]
 
 
 def trace(objects: Objects) -> Iterator[list[Polygon]]:
-    """For each object in turn, a polygon for each of its 4-connected pieces.
+    """For each object in turn, a polygon for each of its 4-connected parts.
 
     No ring touches itself, and outer rings have a positive area and holes a negative one, as
     GeoJSON and geometry libraries demand.
     """
     for runs in objects.batches():
         runs = runs[np.lexsort((runs.start, runs.row))]
-        piece, firsts = regions(runs, diagonal=False)
+        part, firsts = regions(runs, diagonal=False)
         polygons: list[Polygon] = [[] for _ in firsts]
-        for number, ring in _rings(Runs(runs.row, runs.start, runs.stop, piece)):
+        for number, ring in _rings(Runs(runs.row, runs.start, runs.stop, part)):
             polygons[number] += _without_touches(ring)
         owned: list[list[Polygon]] = [[] for _ in range(runs.owner.max() + 1)]
         for owner, polygon in zip(runs.owner[firsts].tolist(), polygons, strict=True):
-            # Only the outer ring passes through the piece's leftmost corner.
+            # Only the outer ring passes through the part's leftmost corner.
             owned[owner].append(sorted(polygon, key=min) if len(polygon) > 1 else polygon)
         yield from owned
 

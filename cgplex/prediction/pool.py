@@ -1,4 +1,4 @@
-"""Doing one piece of work for each of many files, on threads, processes or a cluster."""
+"""Doing the same work for each of many files, on threads, processes or a cluster."""
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
@@ -32,7 +32,7 @@ class Failure(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Slot:
+class Resources:
     """What one file's work may use of the machine."""
 
     tiling: Tiling
@@ -43,14 +43,14 @@ class Slot:
 
 
 def for_each_file(
-    work: Callable[[Path, Slot], R],
+    work: Callable[[Path, Resources], R],
     paths: Sequence[Path],
     jobs: int | None,
     scheduler: str | None,
     progress: Progress | None,
     scratch: Path | None = None,
 ) -> Generator[tuple[Path, R | Failure]]:
-    """Yield each path with `work(path, slot)`, or with the reason why that failed.
+    """Yield each path with `work(path, resources)`, or with the reason why that failed.
 
     On one machine, large images come last and one at a time, with all cores on their tiles.
     """
@@ -64,33 +64,36 @@ def for_each_file(
 
 
 def _outcomes(
-    work: Callable[[Path, Slot], Any], paths: Sequence[Path], tiling: Tiling, scheduler: str | None
+    work: Callable[[Path, Resources], Any],
+    paths: Sequence[Path],
+    tiling: Tiling,
+    scheduler: str | None,
 ) -> Generator[tuple[Path, Any]]:
     at_once = max(min(tiling.jobs, len(paths)), 1)
     threads_each = 1 if scheduler else tiling.jobs // at_once
-    slot = Slot(replace(tiling, jobs=threads_each), alone=bool(scheduler) or at_once == 1)
+    resources = Resources(replace(tiling, jobs=threads_each), alone=bool(scheduler) or at_once == 1)
     threads = len(paths) < FILES_WORTH_PROCESSES
     # A cluster's workers have another working directory.
     sent = (path.absolute() if scheduler else path for path in paths)
     postponed = []
-    with Workers(at_once, scheduler, shared=(work, slot), threads=threads) as workers:
+    with Workers(at_once, scheduler, shared=(work, resources), threads=threads) as workers:
         for path, outcome in zip(paths, workers.map(_attempt, sent), strict=True):
             if outcome is TooLargeToShare:
                 postponed.append(path)
             else:
                 yield path, outcome._replace(path=path) if isinstance(outcome, Failure) else outcome
     for path in postponed:
-        yield path, _attempt(work, Slot(tiling, alone=True), path)
+        yield path, _attempt(work, Resources(tiling, alone=True), path)
 
 
-def _attempt(work: Callable[[Path, Slot], Any], slot: Slot, path: Path) -> Any:
+def _attempt(work: Callable[[Path, Resources], Any], resources: Resources, path: Path) -> Any:
     if is_store(path) or path.suffix.lower() in PREVIEWED:
         return Failure(
             path, f"{path}: is in no format that cgplex reads. Export it as TIFF or PNG."
         )
     try:
         with one_opencv_thread():  # Again, since this may be another process.
-            return work(path, slot)
+            return work(path, resources)
     except TooLargeToShare:
         return TooLargeToShare
     except (MemoryError, cv2.error) as error:

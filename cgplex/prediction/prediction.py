@@ -1,5 +1,6 @@
-"""One plane's result, and its rows in the two tables."""
+"""What a mask says about one plane: its rows in the two tables, and its outlines."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from cgplex.dataset.orientation import stored_ring
 from cgplex.io.rasters import Raster
 from cgplex.io.tiles import Tiling
 from cgplex.pipeline.graph import Pipeline
@@ -16,17 +18,23 @@ from cgplex.prediction.images import ImageLike
 from cgplex.prediction.measure import measure, with_unit
 from cgplex.prediction.objects import Objects, find_objects
 from cgplex.prediction.options import PixelSize, as_pixel_size
+from cgplex.prediction.outline_files import Outline
+from cgplex.prediction.outlines import trace
 from cgplex.prediction.reading import Frame, frames
 from cgplex.prediction.tables import Table, repeated
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Segmentation:
+    """A plane and its mask, whether a model or the user made that."""
+
     pipeline: Pipeline
     frame: Frame
     mask: Raster
     pixel: PixelSize | None
     tiling: Tiling
+    labels: np.ndarray | None = None
+    """The user's label of each object. `mask` numbers them without the gaps that edits leave."""
 
     @cached_property
     def objects(self) -> Objects:
@@ -34,9 +42,13 @@ class Prediction:
         labelled, background = self.pipeline.task == "instance", values[0] if values else 0
         return find_objects(self.mask, labelled, background, self.tiling)
 
+    @property
+    def numbers(self) -> np.ndarray:
+        return np.arange(1, len(self.objects) + 1) if self.labels is None else self.labels
+
     def object_rows(self) -> Table:
         objects = self.objects
-        table = {"object": np.arange(1, len(objects) + 1)} | self._class_columns(objects.values)
+        table = {"object": self.numbers} | self._class_columns(objects.values)
         table |= measure(objects, self.mask, self.frame.raw, self.pixel, self.tiling)
         return repeated(self.frame.place, len(objects)) | table
 
@@ -54,6 +66,17 @@ class Prediction:
             table[with_unit("area", self.pixel)] = area * (self.pixel.width * self.pixel.height)
         return table | repeated({"width": width, "height": height}, len(groups))
 
+    def outlines(self) -> Iterator[Outline]:
+        frame, objects, header = self.frame, self.objects, self.frame.header
+        classes = {c.value: (c.name, n) for n, c in enumerate(self.pipeline.classes, 1)}
+        place, size = frame.place, (header.height, header.width)
+        plane, page = frame.index if place else None, header.first_page(frame.index)
+        for number, value, parts in zip(self.numbers, objects.values, trace(objects), strict=True):
+            # Neither ImageJ nor QuPath turns an image by its tag.
+            stored = [[stored_ring(ring, size, header.orientation) for ring in it] for it in parts]
+            class_name, class_number = classes.get(value, ("", 0))
+            yield Outline(int(number), stored, class_name, class_number, plane, page, **place)
+
     def _class_columns(self, values: np.ndarray) -> Table:
         if not self.pipeline.classes:
             return {}
@@ -64,12 +87,10 @@ class Prediction:
 
 
 def measure_image(pipeline: Pipeline, image: ImageLike, pixel_size: Any) -> Table:
-    given, tiling, tables = as_pixel_size(pixel_size), Tiling(), []
+    given, calls, tiling, tables = as_pixel_size(pixel_size), lower(pipeline), Tiling(), []
     with closing(frames(pipeline, image, tiling)) as planes:
         for frame in planes:
-            mask = run_calls(lower(pipeline), pipeline.scaling, frame.image, [RESULT], tiling)[
-                RESULT
-            ]
-            prediction = Prediction(pipeline, frame, mask, given or frame.pixel_size, tiling)
-            tables.append(prediction.object_rows())
+            mask = run_calls(calls, pipeline.scaling, frame.image, [RESULT], tiling)[RESULT]
+            pixel = given or frame.pixel_size
+            tables.append(Segmentation(pipeline, frame, mask, pixel, tiling).object_rows())
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}

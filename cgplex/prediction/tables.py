@@ -1,14 +1,15 @@
-"""Tables as CSV: one piece for each image, and all pieces as one file."""
+"""Tables as CSV: the rows of each image, and those of all images as one file."""
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from cgplex.dataset.records import Chunk
 from cgplex.files import as_cell
 from cgplex.io.rasters import spans
 from cgplex.messages import printable
@@ -16,6 +17,7 @@ from cgplex.messages import printable
 Table = dict[str, np.ndarray]
 """Columns of one length, by name."""
 
+_CHUNK_CHARACTERS = 2**20
 _FORMATS = {"O": "%s", "i": "%d", "u": "%d", "f": "%.8g"}
 
 
@@ -38,13 +40,22 @@ def append_rows(path: Path, table: Table) -> None:
             file.writelines(line % row for row in zip(*cells, strict=True))
 
 
-def write_joined(path: Path, headers: Iterable[str], pieces: Iterable[tuple[str, str]]) -> None:
-    """Write (header, lines) pieces under all their columns. Cells that a piece lacks are empty."""
+def read_chunks(path: Path) -> Iterator[Chunk]:
+    """There is at least one, so that a table with no rows keeps its header."""
+    with path.open(encoding="utf-8", newline="") as file:
+        header = file.readline().rstrip()
+        yield header, "".join(file.readlines(_CHUNK_CHARACTERS))
+        while lines := file.readlines(_CHUNK_CHARACTERS):
+            yield header, "".join(lines)
+
+
+def write_joined(path: Path, headers: Iterable[str], chunks: Iterable[Chunk]) -> None:
+    """Write chunks under all their columns. Cells that a chunk lacks are empty."""
     columns = _all_columns(header.split(",") for header in headers)
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, columns)
         writer.writeheader()
-        for header, lines in pieces:
+        for header, lines in chunks:
             if (own := header.split(",")) == columns:
                 file.write(lines)
             else:

@@ -18,7 +18,7 @@ from cgplex.pipeline.lowering import Call, lower
 from cgplex.pipeline.running import run_calls
 from cgplex.prediction.images import ImageLike
 from cgplex.prediction.inputs import find_inputs
-from cgplex.prediction.pool import Failure, Progress, Slot, for_each_file
+from cgplex.prediction.pool import Failure, Progress, Resources, for_each_file
 from cgplex.prediction.reading import frames
 
 DISSENT, CLAIMED = ":dissent", ":claimed"
@@ -115,15 +115,17 @@ def _dissent(*answers: np.ndarray) -> np.ndarray:
     return shares[most]
 
 
-def _score(committee: Pipeline, path: Path, slot: Slot) -> float:
+def _score(committee: Pipeline, path: Path, resources: Resources) -> float:
     """The mean dissent over whatever any pipeline finds."""
     calls = lower_with_dissent(committee)
     dissent = claimed = 0.0
-    with closing(slot.frames(committee, path)) as planes:
+    with closing(resources.frames(committee, path)) as planes:
         for frame in planes:
-            maps = run_calls(calls, committee.scaling, frame.image, [DISSENT, CLAIMED], slot.tiling)
+            maps = run_calls(
+                calls, committee.scaling, frame.image, [DISSENT, CLAIMED], resources.tiling
+            )
             claimed += _FLOOR * frame.header.height * frame.header.width
-            for rows in slot.tiling.bands(frame.image.shape):
+            for rows in resources.tiling.bands(frame.image.shape):
                 dissent += int(maps[DISSENT][rows].sum()) / 255
                 claimed += int(np.count_nonzero(maps[CLAIMED][rows]))
     return dissent / claimed

@@ -24,8 +24,9 @@ class Kit:
         inputs = (Input("first", "channel", {"index": 0}),)
         return Pipeline(task, Scaling(channels, ranges), 1, inputs, (), (end,))
 
-    def model(self, *arguments, **keywords):
-        return Model(self.pipeline(*arguments, **keywords))
+    def model(self, *arguments, reading=None, **keywords):
+        pipeline = self.pipeline(*arguments, **keywords)
+        return Model(replace(pipeline, reading=reading or pipeline.reading))
 
     def classes(self, values=(0, 255, 128)):
         """Above 170 lies the nucleus, and above 128 the cytoplasm."""

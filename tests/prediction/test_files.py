@@ -1,7 +1,6 @@
 """What is written for each kind of image and model."""
 
 import json
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -119,12 +118,12 @@ def test_rois_lie_on_their_planes_and_read_back(kit, tmp_path, out, axes, how, e
     path = tmp_path / "data/s.tif"
     path.parent.mkdir()
     tifffile.imwrite(path, stack, photometric="minisblack", metadata={"axes": axes}, **how)
-    model = replace(kit.model("instance"), reading=ReadOptions(channels=(0,)))
+    model = kit.model("instance", reading=ReadOptions(channels=(0,)))
     model.predict_files(path, out, roi=True)
     archive = (out / "outlines/s_RoiSet.zip").rename(path.with_name("s_RoiSet.zip"))
     places = {(roi.position, roi.z_position, roi.t_position) for roi in roifile.roiread(archive)}
     assert sorted(places) == expected
-    samples = load_dataset(path.parent, model.reading, jobs=1).samples
+    samples = load_dataset(path.parent, model.pipeline.reading, jobs=1).samples
     assert len(samples) == len(expected)
     for image, labels in (sample.load() for sample in samples):
         assert np.array_equal(labels > 0, image[..., 0] > 128)
@@ -154,19 +153,19 @@ def test_an_escaped_unit_is_readable_in_columns_and_masks(kit, tmp_path, out):
 def test_a_model_that_picks_channels_refuses_many_unnamed_pages(kit, tmp_path, out):
     path = tmp_path / "s.tif"
     tifffile.imwrite(path, np.array([kit.image(seed) for seed in range(10)]))
-    model = replace(kit.model(), reading=ReadOptions(channels=(1,)))
+    model = kit.model(reading=ReadOptions(channels=(1,)))
     (failure,) = model.predict_files(path, out).failed
     assert "s.tif: does not say whether its 10 pages" in failure.message
     for call in (model.predict, model.measure):
         with pytest.raises(CgplexError, match="10 pages"):
             call(path)
-    told = replace(model, reading=ReadOptions(channels=(1,), axes="CYX"))
+    told = kit.model(reading=ReadOptions(channels=(1,), axes="CYX"))
     assert np.array_equal(told.predict(path) > 0, kit.image(1) > 128)
 
 
 def test_channels_that_the_model_does_not_use_are_measured(kit):
     image = np.dstack([np.full((40, 56), -7), kit.image()]).astype(np.int16)
-    model = replace(kit.model(), reading=ReadOptions(channels=(1,)))
+    model = kit.model(reading=ReadOptions(channels=(1,)))
     table = model.measure(image, pixel_size=2)
     assert set(table["mean_intensity_0"]) == {-7}
     assert table["area_um2"].sum() == 4 * (kit.image() > 128).sum()
@@ -174,7 +173,7 @@ def test_channels_that_the_model_does_not_use_are_measured(kit):
 
 @pytest.mark.parametrize("size", ["0", "-1", "nan", "1e999", "0,5", "3 furlongs", (1, 2)])
 def test_a_bad_pixel_size_is_refused(kit, size):
-    with pytest.raises(CgplexError, match="--pixel-size"):
+    with pytest.raises(CgplexError, match="`pixel_size` takes"):
         kit.model().measure(kit.image(), size)
 
 

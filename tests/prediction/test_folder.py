@@ -50,7 +50,7 @@ def test_a_users_files_are_left_alone(kit, tmp_path, own):
     (tmp_path / own).parent.mkdir(exist_ok=True)
     (tmp_path / own).write_text("mine")
     before = sorted(tmp_path.rglob("*"))
-    with pytest.raises(CgplexError, match=f"{own}.*--overwrite"):
+    with pytest.raises(CgplexError, match=f"{own}.*`overwrite=True`"):
         kit.model().predict_files(tmp_path, tmp_path)
     assert sorted(tmp_path.rglob("*")) == before
     assert (tmp_path / own).read_text() == "mine"
@@ -134,21 +134,53 @@ def test_a_deleted_image_keeps_its_results_beside_its_namesake(kit, tmp_path, ou
     assert images_in(kit, out) == ["a.bmp", "a-2.bmp"]
 
 
-@pytest.mark.parametrize("moves", range(6))
-def test_a_full_disk_at_any_move_can_be_resumed(kit, tmp_path, out, monkeypatch, moves):
-    paths, left, move = kit.folder(tmp_path / "in", 2), iter(range(moves)), folder_module._move
+def fill_disk_after(patch, moves):
+    left, move = iter(range(moves)), folder_module._move
 
     def move_until_full(*pair):
         if next(left, None) is None:
             raise OSError(28, "No space left on device")
         move(*pair)
 
+    patch.setattr(folder_module, "_move", move_until_full)
+
+
+@pytest.mark.parametrize("moves", range(6))
+def test_a_full_disk_at_any_move_can_be_resumed(kit, tmp_path, out, monkeypatch, moves):
+    paths = kit.folder(tmp_path / "in", 2)
     with monkeypatch.context() as patch, pytest.raises(CgplexError, match=r"out: .*No space"):
-        patch.setattr(folder_module, "_move", move_until_full)
+        fill_disk_after(patch, moves)
         kit.model().predict_files(paths, out)
     assert len(kit.model().predict_files(paths, out, resume=True).skipped) == moves // 2
     kit.model().predict_files(paths, tmp_path / "fresh")
     assert kit.contents(out) == kit.contents(tmp_path / "fresh")
+
+
+@pytest.mark.parametrize("moves", range(4))
+@pytest.mark.parametrize("options", [{"roi": True}, {"masks_only": True}])
+def test_a_call_cut_short_leaves_nothing_of_an_earlier_content(
+    kit, tmp_path, out, monkeypatch, moves, options
+):
+    path = kit.save(tmp_path / "a.png")
+    kit.model().predict_files(path, out, roi=True, geojson=True)
+    kit.save(path, seed=1)
+    with monkeypatch.context() as patch, pytest.raises(CgplexError, match="No space"):
+        fill_disk_after(patch, moves)
+        kit.model().predict_files(path, out, roi=True)
+    kit.model().predict_files(path, out, resume=True, **options)
+    kit.model().predict_files(path, tmp_path / "fresh", roi=True)
+    assert "masks/a.png" in kit.contents(out)
+    assert kit.contents(out).items() <= kit.contents(tmp_path / "fresh").items()
+
+
+def test_a_repeated_call_cut_short_loses_nothing(kit, tmp_path, out, monkeypatch):
+    path = kit.save(tmp_path / "a.png")
+    kit.model().predict_files(path, out, roi=True)
+    before = kit.contents(out)
+    fill_disk_after(monkeypatch, 0)
+    with pytest.raises(CgplexError, match="No space"):
+        kit.model().predict_files(path, out)
+    assert kit.contents(out) == before
 
 
 def test_ctrl_c_leaves_tables_of_what_is_done(kit, tmp_path, out):
@@ -180,7 +212,7 @@ def test_mistakes_are_named_before_anything_is_written(kit, tmp_path, out):
         (image, image, {}, "a.png: is a file"),
         (image, image / "below", {}, "below: cannot be written"),
         (image, out, {"rois": True}, "Did you mean 'roi'"),
-        (image, out, {"jobs": 0}, "--jobs"),
+        (image, out, {"jobs": 0}, "`jobs` must be"),
     ]:
         with pytest.raises(CgplexError, match=message):
             kit.model().predict_files(inputs, output, **options)

@@ -12,14 +12,14 @@ import pytest
 import tifffile
 
 import cgplex
-from cgplex.prediction import drafts
+from cgplex.prediction import results
 
 FIRST_RELEASE_MODEL = """{"format": "cgplex-model", "version": 1, "task": "semantic",
 "preprocessing": {"channels": 1, "ranges": {"uint8": [[0, 255]]}, "accepts_grey": false,
 "shrink": 1}, "pipeline": {"inputs": [{"name": "first", "source": "channel", "parameters":
 {"index": 0}}], "steps": [], "endpoints": [{"name": "result", "operator": "threshold", "inputs":
 ["first"], "parameters": {"level": 128, "bright": true}}]}}"""
-FIRST_RELEASE_LEDGER = """
+FIRST_RELEASE_DATABASE = """
 PRAGMA journal_mode = WAL;
 CREATE TABLE model (fingerprint TEXT);
 CREATE TABLE images (name BLOB PRIMARY KEY, entry TEXT);
@@ -49,11 +49,11 @@ def test_a_folder_from_the_first_release_resumes_and_trains(kit, tmp_path, out, 
         "settings": {"masks": version, "tables": "None"},
     }
     (out / ".cgplex").mkdir()
-    with closing(sqlite3.connect(out / ".cgplex/ledger.sqlite")) as ledger, ledger:
-        ledger.executescript(FIRST_RELEASE_LEDGER)
-        ledger.execute("INSERT INTO images VALUES (?, ?)", [b"a", json.dumps(entry)])
+    with closing(sqlite3.connect(out / ".cgplex/ledger.sqlite")) as database, database:
+        database.executescript(FIRST_RELEASE_DATABASE)
+        database.execute("INSERT INTO images VALUES (?, ?)", [b"a", json.dumps(entry)])
         rows = [(name.encode(), digest(out / name)) for name in files]
-        ledger.executemany("INSERT INTO written VALUES (?, ?)", rows)
+        database.executemany("INSERT INTO written VALUES (?, ?)", rows)
     assert [sample.image for sample in cgplex.inspect(out).dataset.samples] == [entry["source"]]
 
     (tmp_path / "model.json").write_text(FIRST_RELEASE_MODEL)
@@ -76,10 +76,10 @@ def test_content_decides_and_not_size_or_time(kit, tmp_path, out):
 
 
 def test_a_file_that_changes_while_it_is_predicted_is_not_done(kit, tmp_path, out, monkeypatch):
-    path, write = kit.save(tmp_path / "a.png"), drafts.Drafter._write
+    path, write = kit.save(tmp_path / "a.png"), results._write_planes
     os.utime(path, (0, 0))
     with monkeypatch.context() as patch:
-        patch.setattr(drafts.Drafter, "_write", lambda *a: (write(*a), kit.save(path, seed=1)))
+        patch.setattr(results, "_write_planes", lambda *a: (write(*a), kit.save(path, seed=1)))
         kit.model().predict_files(path, out)
     assert kit.model().predict_files(path, out, resume=True).predicted == (path,)
 

@@ -66,7 +66,7 @@ def test_a_lost_scheduler_is_named_and_the_call_is_resumed(kit, tmp_path, out, e
             if done == 2:
                 cluster.scheduler.kill()
 
-        with pytest.raises(CgplexError, match=r"--scheduler .*: the scheduler is gone"):
+        with pytest.raises(CgplexError, match=r"`scheduler=.*`: the scheduler is gone"):
             model.predict_files(inputs, out, scheduler=cluster.address, progress=kill_midway)
     assert len(model.predict_files(inputs, out, resume=True).skipped) >= 2
     assert kit.contents(out) == expected

@@ -1,0 +1,53 @@
+"""The name under which each image's results are written."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from cgplex.dataset.names import is_unread_image
+from cgplex.dataset.records import Record, digest
+
+
+def choose_names(sources: Mapping[Path, str], records: Collection[Record]) -> dict[Path, str]:
+    """For paths with their `identity`: the name that each had, its stem, or stem-2 and so on."""
+    names, taken = _earlier_names(sources, records), {_folded(record.name) for record in records}
+
+    def take(path: Path, name: str) -> None:
+        if _folded(name) not in taken:
+            names[path] = name
+            taken.add(_folded(name))
+
+    # a.czi will fail, and must leave the name to its export a.tif.
+    new = sorted((path for path in sources if path not in names), key=is_unread_image)
+    for path in new:  # Stems go first, as one of them may be "a-2".
+        take(path, path.stem)
+    numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
+    for path in new:
+        while path not in names:
+            take(path, f"{path.stem}-{next(numbers[path.stem])}")
+    return names
+
+
+def _earlier_names(sources: Mapping[Path, str], records: Collection[Record]) -> dict[Path, str]:
+    """An image is known by its place or, if it has moved, by its file name and content."""
+    known, names = {record.source: record.name for record in records}, {}
+    gone: dict[str, dict[str, str]] = defaultdict(dict)
+    for record in records:
+        if not os.path.lexists(record.source):
+            gone[Path(record.source).name][record.digest] = record.name
+    for path, source in sources.items():
+        if source in known:
+            names[path] = known[source]
+        elif path.name in gone:
+            with suppress(KeyError, OSError):  # Another image, or one that will fail and say why.
+                names[path] = gone[path.name].pop(digest(path))
+    return names
+
+
+def _folded(name: str) -> str:
+    """Equal for names that some file system takes for one."""
+    return unicodedata.normalize("NFC", name).casefold()
