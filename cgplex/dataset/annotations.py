@@ -8,20 +8,22 @@ from pathlib import Path
 
 import numpy as np
 
+from cgplex import io
 from cgplex.dataset.coco import CocoEntry, coco_drawing
 from cgplex.dataset.drawings import read_drawing
-from cgplex.dataset.marks import WHITE, Marks, marks_of
-from cgplex.dataset.masks import read_marks
+from cgplex.dataset.labkit import read_labkit_legend
+from cgplex.dataset.masks import read_mask
 from cgplex.dataset.names import SHAPE_EXTENSIONS
 from cgplex.dataset.options import ReadOptions
-from cgplex.dataset.orientation import as_stored, fits_far_better, upright
+from cgplex.dataset.orientation import fits_far_better
 from cgplex.dataset.pairs import Pair
-from cgplex.dataset.raster import Patch
+from cgplex.dataset.polygons import Patch
+from cgplex.dataset.rle import WHITE, RleMask, encode
 from cgplex.dataset.shapes import Drawing, Shape, paint
 from cgplex.errors import CgplexError
 from cgplex.io.decoding import decoding
-from cgplex.io.images import Array, image_axes, open_image, read_plane
-from cgplex.io.source import Header, Source
+from cgplex.io.orientation import as_stored, upright
+from cgplex.io.source import Header
 from cgplex.messages import counted
 
 
@@ -29,7 +31,7 @@ from cgplex.messages import counted
 class OpenAnnotation:
     planes: Sequence[int]
     """The planes of the image that are annotated."""
-    marks: Callable[[int], Marks]
+    mask: Callable[[int], RleMask]
     remarks: Counter[str]
     """Sentences for the user; "{}" in one stands for its count."""
     classes: frozenset[str] = frozenset()
@@ -37,20 +39,19 @@ class OpenAnnotation:
 
 
 @contextmanager
-def open_annotation(pair: Pair, image: Header, options: ReadOptions) -> Iterator[OpenAnnotation]:
-    """Open the annotation of an image with this header."""
-    annotation = pair.annotation
-    if isinstance(annotation, Array) or (isinstance(annotation, Path) and is_mask_file(annotation)):
-        with open_image(annotation, "ZYX" if image.planes > 1 else None) as source:
-            yield _from_mask(pair, source, image, options)
+def open_annotation(pair: Pair, image: io.Series, options: ReadOptions) -> Iterator[OpenAnnotation]:
+    """Open the annotation of an open image."""
+    given, header = pair.annotation, image.source.header
+    if isinstance(given, io.Array) or (isinstance(given, Path) and is_mask_file(given)):
+        with io.open(given, axes="ZYX" if header.planes > 1 else None) as file:
+            yield _from_mask(pair, file.only, image, options)
         return
-    size = image.height, image.width
-    if isinstance(annotation, CocoEntry):
-        drawing = coco_drawing(annotation, size)
-    elif isinstance(annotation, Path):
-        drawing = read_drawing(annotation)
+    if isinstance(given, CocoEntry):
+        drawing = coco_drawing(given, (header.height, header.width))
+    elif isinstance(given, Path):
+        drawing = read_drawing(given)
     else:
-        drawing = _from_object_files(pair, annotation, image, options)
+        drawing = _from_object_files(pair, given, header, options)
     yield _from_drawing(pair, drawing, image, options)
 
 
@@ -72,54 +73,51 @@ def _check_size(name: str, size: tuple[int, int], pair: Pair, image: Header) -> 
     )
 
 
-def _from_mask(pair: Pair, mask: Source, image: Header, options: ReadOptions) -> OpenAnnotation:
-    header, remarks = mask.header, Counter[str]()
-    _check_size(mask.name, (header.height, header.width), pair, image)
-    is_untagged = image.orientation != header.orientation == 1
-
-    def checked(marks: Marks, index: int) -> Marks:
-        if is_untagged:
-            _check_turn(pair, marks, index, options, upright)
-        return marks
-
-    if options.project and header.planes == image.planes > 1:
+def _from_mask(
+    pair: Pair, masks: io.Series, image: io.Series, options: ReadOptions
+) -> OpenAnnotation:
+    header, stored, remarks = masks.header, image.source.header, Counter[str]()
+    legend = read_labkit_legend(pair.annotation)
+    _check_size(masks.file, (header.height, header.width), pair, stored)
+    flattens = options.project and header.planes == stored.planes > 1
+    if flattens:
         remarks["Mask stacks were flattened to each pixel's highest label"] += 1
-        return OpenAnnotation([0], lambda at: checked(_flattened(mask, remarks), at), remarks)
-    planes = 1 if options.project else image.planes
-    if header.planes != planes:
+    elif header.planes != image.header.planes:
         raise CgplexError(
-            f"{mask.name}: has {counted(header.planes, 'plane')}, but {pair.image} has "
-            f"{image.planes}. Annotate every plane, or pass {_ways_to_flatten(image)}."
+            f"{masks.file}: has {counted(header.planes, 'plane')}, but {pair.image} has "
+            f"{stored.planes}. Annotate every plane, or pass {_ways_to_flatten(stored)}."
         )
-    return OpenAnnotation(
-        range(planes), lambda at: checked(read_marks(mask, at, remarks), at), remarks
-    )
+
+    def read(index: int) -> RleMask:
+        mask = _flattened(masks, remarks) if flattens else read_mask(masks, index, remarks)
+        # Strokes follow no edges.
+        if stored.orientation != header.orientation == 1 and not options.scribbles:
+            _check_turn(pair, mask, image, index, upright)
+        return legend.apply(mask, options, remarks) if legend else mask
+
+    classes = legend.names if legend else frozenset()
+    return OpenAnnotation(range(image.header.planes), read, remarks, classes)
 
 
 def _check_turn(
     pair: Pair,
-    marks: Marks,
+    mask: RleMask,
+    image: io.Series,
     index: int,
-    options: ReadOptions,
     other_way: Callable[[np.ndarray, int], np.ndarray],
 ) -> None:
     """Tools differ on whether they turn an image by its tag, and no annotation records it."""
-    if options.scribbles:  # Strokes follow no edges.
-        return
-    labels = marks.expand(marks.inventory.values)
-    with open_image(pair.image, image_axes(options)) as source:
-        other = other_way(labels, source.header.orientation)
-        if other.shape != labels.shape:
-            return
-        if fits_far_better(other, labels, read_plane(source, index, options)):
-            taken, fitting = "upright", "as it is stored"
-            if other_way is as_stored:
-                taken, fitting = fitting, taken
-            raise CgplexError(
-                f"{pair.annotation_name}: should fit {pair.image} {taken}, but fits it {fitting}. "
-                "The image has an EXIF orientation tag, which only some tools apply. Save it "
-                "without the tag, the way round that it was annotated."
-            )
+    labels = mask.expand(mask.histogram.values)
+    other = other_way(labels, image.header.orientation)
+    if other.shape == labels.shape and fits_far_better(other, labels, image.plane(index)):
+        taken, fitting = "upright", "as it is stored"
+        if other_way is as_stored:
+            taken, fitting = fitting, taken
+        raise CgplexError(
+            f"{pair.annotation_name}: should fit {pair.image} {taken}, but fits it {fitting}. "
+            "The image has an EXIF orientation tag, which only some tools apply. Save it "
+            "without the tag, the way round that it was annotated."
+        )
 
 
 def _ways_to_flatten(image: Header) -> str:
@@ -127,12 +125,12 @@ def _ways_to_flatten(image: Header) -> str:
     return ways + (", or `axes='CYX'` if its planes are channels" if image.unnamed_axis else "")
 
 
-def _flattened(mask: Source, remarks: Counter[str]) -> Marks:
-    highest = np.full((mask.header.height, mask.header.width), np.iinfo(np.int64).min)
-    for index in range(mask.header.planes):
-        marks = read_marks(mask, index, remarks)
-        np.maximum(highest, marks.expand(marks.inventory.values), out=highest)
-    return marks_of(highest)
+def _flattened(masks: io.Series, remarks: Counter[str]) -> RleMask:
+    highest = np.full((masks.header.height, masks.header.width), np.iinfo(np.int64).min)
+    for index in range(masks.header.planes):
+        mask = read_mask(masks, index, remarks)
+        np.maximum(highest, mask.expand(mask.histogram.values), out=highest)
+    return encode(highest)
 
 
 def _from_object_files(
@@ -149,20 +147,21 @@ def _from_object_files(
 
 
 def _one_object(pair: Pair, path: Path, image: Header, options: ReadOptions) -> Drawing:
-    with open_image(path) as source:
-        _check_size(str(path), (source.header.height, source.header.width), pair, image)
-        marks = read_marks(source, 0, Counter())
-    stock = marks.inventory
-    values = stock.values
-    if stock.colours is not None and 0 in stock.colours:
-        values = stock.colours
+    with io.open(path) as file:
+        header = file.only.header
+        _check_size(str(path), (header.height, header.width), pair, image)
+        mask = read_mask(file.only, 0, Counter())
+    histogram = mask.histogram
+    values = histogram.values
+    if histogram.colours is not None and 0 in histogram.colours:
+        values = histogram.colours
     drawn = ~np.isin(values, (1, WHITE, 65535)) if options.dark_objects else values > 0
-    if drawn.sum() > 1 or source.header.planes > 1:
+    if drawn.sum() > 1 or header.planes > 1:
         raise CgplexError(
             f"{path}: lies in a folder of one mask for each object, but holds several labels or "
             "planes. Give one two-valued mask for each object, or one label image."
         )
-    inside = marks.expand(drawn)
+    inside = mask.expand(drawn)
     rows, columns = np.flatnonzero(inside.any(axis=1)), np.flatnonzero(inside.any(axis=0))
     if not rows.size:
         return Drawing(())
@@ -171,8 +170,9 @@ def _one_object(pair: Pair, path: Path, image: Header, options: ReadOptions) -> 
 
 
 def _from_drawing(
-    pair: Pair, drawing: Drawing, image: Header, options: ReadOptions
+    pair: Pair, drawing: Drawing, series: io.Series, options: ReadOptions
 ) -> OpenAnnotation:
+    image = series.source.header
     name, size = pair.annotation_name, (image.height, image.width)
     _check_size(name, drawing.size or size, pair, image)
     if drawing.without_area and all(shape.role == "guide" for shape in drawing.shapes):
@@ -186,14 +186,14 @@ def _from_drawing(
     if not options.project:
         remarks["Planes without any outline ({}) were left out"] += image.planes - len(by_plane)
 
-    def marks(index: int) -> Marks:
+    def read(index: int) -> RleMask:
         shapes = list(_chosen(by_plane[index], options))
         with decoding(name, "a valid annotation"):
-            painted = marks_of(paint(shapes, size, image.orientation))
-        if image.orientation != 1:
+            painted = encode(paint(shapes, size, image.orientation))
+        if image.orientation != 1 and not options.scribbles:
             other_way = as_stored if any(shape.as_stored for shape in shapes) else upright
-            _check_turn(pair, painted, index, options, other_way)
-        values = painted.inventory.values
+            _check_turn(pair, painted, series, index, other_way)
+        values = painted.histogram.values
         lost = sum(shape.role == "object" for shape in shapes) - int((values > 0).sum())
         if lost and not values.any():
             raise CgplexError(
@@ -202,8 +202,7 @@ def _from_drawing(
             )
         remarks["Outlines that are hidden, tiny or outside the image ({}) were left out"] += lost
         names = tuple(shapes[value - 1].name if value > 0 else "" for value in values)
-        stock = replace(painted.inventory, names=names, by_class=drawing.by_class)
-        return replace(painted, inventory=stock)
+        return painted.described(names=names, by_class=drawing.by_class)
 
     named = {name.casefold() for name in (*options.label, *options.ignore)}
     classes = frozenset(
@@ -211,7 +210,7 @@ def _from_drawing(
         for shape in drawing.shapes
         if shape.role == "object" or (shape.role == "guide" and shape.name.casefold() in named)
     )
-    return OpenAnnotation(sorted(by_plane), marks, remarks, classes)
+    return OpenAnnotation(sorted(by_plane), read, remarks, classes)
 
 
 def _chosen(shapes: Sequence[Shape], options: ReadOptions) -> Iterator[Shape]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cgplex.dataset.pairs import Pair, Pairing
 from cgplex.errors import CgplexError
-from cgplex.io.images import Array
+from cgplex.io import Array
 
 
 def pair_arrays(images: Any, masks: Any) -> Pairing:

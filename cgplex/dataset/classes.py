@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from cgplex.dataset.legend import Legend
-from cgplex.dataset.marks import COLOUR, Inventory, spell_value
 from cgplex.dataset.options import ReadOptions
+from cgplex.dataset.rle import COLOUR, Histogram, spell_value
 from cgplex.errors import CgplexError
 from cgplex.labels import IGNORE, Class
 
@@ -30,10 +30,10 @@ def value_names(folder: Path | None, options: ReadOptions) -> dict[int, str]:
     return names
 
 
-def find_classes(stocks: Sequence[Inventory], legend: Legend) -> tuple[Class, ...]:
+def find_classes(histograms: Sequence[Histogram], legend: Legend) -> tuple[Class, ...]:
     """Numbers keep their values. Colours and outlines' names are numbered from 1."""
-    names = sorted({name for stock in stocks for name in stock.names or () if name})
-    values = sorted(set().union(*(legend.real_values(s) for s in stocks if s.names is None)))
+    names = sorted({name for histogram in histograms for name in histogram.names or () if name})
+    values = sorted(set().union(*(legend.real_values(s) for s in histograms if s.names is None)))
     if len(names) + len(values) > MAX_CLASSES:
         raise CgplexError(
             f"The annotations hold {len(names) + len(values):,} different labels; at most "
@@ -50,19 +50,19 @@ def find_classes(stocks: Sequence[Inventory], legend: Legend) -> tuple[Class, ..
     return tuple(Class(number, name) for number, name in enumerate(names, 1))
 
 
-def class_numbers(stock: Inventory, legend: Legend, classes: Sequence[Class]) -> np.ndarray:
+def class_numbers(histogram: Histogram, legend: Legend, classes: Sequence[Class]) -> np.ndarray:
     """Each value's position in `classes`, from 1; IGNORE where it is none of them."""
     by_name = {entry.name: number for number, entry in enumerate(classes, 1)}
-    if stock.names is not None:
+    if histogram.names is not None:
         # A class that was learnt from a mask without a legend is named by its value.
-        numbers = stock.names if stock.is_outlines else map(str, stock.values)
-        pairs = zip(stock.names, numbers, strict=True)
+        numbers = histogram.names if histogram.is_outlines else map(str, histogram.values)
+        pairs = zip(histogram.names, numbers, strict=True)
         return np.array([by_name.get(name, by_name.get(number, IGNORE)) for name, number in pairs])
     by_value = {entry.value: number for number, entry in enumerate(classes, 1)}
     colours = {name: number for name, number in by_name.items() if name.startswith("#")}
     return np.array(
         [
             colours.get(spell_value(value, as_colour=True), by_value.get(value, IGNORE))
-            for value in legend.values(stock).tolist()
+            for value in legend.values(histogram).tolist()
         ]
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cgplex.dataset.raster import Patch, as_ring, box_ring
+from cgplex.dataset.polygons import Patch, as_ring, box_ring
 from cgplex.dataset.shapes import Drawing, Shape, class_name
 from cgplex.errors import CgplexError
 from cgplex.io.decoding import decoding

@@ -8,7 +8,7 @@ import numpy as np
 
 from cgplex.dataset.classes import class_numbers
 from cgplex.dataset.legend import Legend
-from cgplex.dataset.marks import COLOUR, WHITE, Inventory, Marks, runs, spell_value
+from cgplex.dataset.rle import COLOUR, WHITE, Histogram, RleMask, runs, spell_value
 from cgplex.errors import CgplexError
 from cgplex.labels import IGNORE, Class, Task
 from cgplex.messages import some
@@ -29,57 +29,63 @@ class Coding:
         is_colour = value >= COLOUR or any(entry.name.startswith("#") for entry in self.classes)
         return 0 if is_colour else max(value, 0)
 
-    def labels(self, marks: Marks) -> np.ndarray:
+    def labels(self, mask: RleMask) -> np.ndarray:
         """A plane as `Sample.load` returns it."""
-        labels = marks.expand(self.table(marks.inventory))
-        if not self.splits(marks.inventory):
+        labels = mask.expand(self.table(mask.histogram))
+        if not self.splits(mask.histogram):
             return labels
         _, objects = cv2.connectedComponents((labels > 0).view(np.uint8))
         return np.where(labels > 0, objects, labels)
 
-    def label_runs(self, marks: Marks) -> tuple[np.ndarray, np.ndarray]:
-        """`runs(self.labels(marks))`, without making the image unless it must be split."""
-        if self.splits(marks.inventory):
-            return runs(self.labels(marks))
-        labels, joined = runs(self.table(marks.inventory)[marks.codes])
-        return labels, np.add.reduceat(marks.lengths, np.cumsum(joined) - joined)
+    def label_runs(self, mask: RleMask) -> tuple[np.ndarray, np.ndarray]:
+        """`runs(self.labels(mask))`, without making the image unless it must be split."""
+        if self.splits(mask.histogram):
+            return runs(self.labels(mask))
+        labels, joined = runs(self.table(mask.histogram)[mask.codes])
+        return labels, np.add.reduceat(mask.lengths, np.cumsum(joined) - joined)
 
-    def table(self, stock: Inventory) -> np.ndarray:
+    def table(self, histogram: Histogram) -> np.ndarray:
         """The label of each value."""
-        table = self.legend.roles(stock)
+        table = self.legend.roles(histogram)
         drawn = table > 0
         if self.task == "instance":
-            table[drawn] = np.unique(self.legend.values(stock)[drawn], return_inverse=True)[1] + 1
+            table[drawn] = (
+                np.unique(self.legend.values(histogram)[drawn], return_inverse=True)[1] + 1
+            )
         elif self.task == "multiclass":
-            table[drawn] = class_numbers(stock, self.legend, self.classes)[drawn]
+            table[drawn] = class_numbers(histogram, self.legend, self.classes)[drawn]
         return table
 
-    def splits(self, stock: Inventory) -> bool:
+    def splits(self, histogram: Histogram) -> bool:
         """Whether a plane is binary where objects are wanted."""
-        if self.task != "instance" or stock.is_outlines:
+        if self.task != "instance" or histogram.is_outlines:
             return False
-        values = self.legend.real_values(stock)
+        values = self.legend.real_values(histogram)
         return len(values) == 1 and (self.is_binary or values <= {WHITE, 65535})
 
-    def unknown(self, stock: Inventory) -> dict[str, int]:
+    def unknown(self, histogram: Histogram) -> dict[str, int]:
         """The foreground values that are no class, with their pixel counts."""
-        lost = np.flatnonzero((self.legend.roles(stock) > 0) & (self.table(stock) == IGNORE))
-        values = self.legend.values(stock)
+        lost = np.flatnonzero(
+            (self.legend.roles(histogram) > 0) & (self.table(histogram) == IGNORE)
+        )
+        values = self.legend.values(histogram)
         return {
-            stock.names[at] if stock.names else spell_value(int(values[at])): int(stock.counts[at])
+            histogram.names[at] if histogram.names else spell_value(int(values[at])): int(
+                histogram.counts[at]
+            )
             for at in lost
         }
 
 
 def for_full_masks(
-    coding: Coding, stocks: Sequence[Inventory], notes: list[str], from_strokes: bool
+    coding: Coding, histograms: Sequence[Histogram], notes: list[str], from_strokes: bool
 ) -> Coding:
     """Match the classes of scribbles to full masks that number them otherwise.
 
     Classes that count from 2 are taken for those of scribbles even without `from_strokes`.
     """
     strokes = [entry.value for entry in coding.classes]
-    masks = [stock for stock in stocks if stock.names is None]
+    masks = [histogram for histogram in histograms if histogram.names is None]
     values = sorted(set().union(*map(coding.legend.real_values, masks)))
     background = set(range(1, len(strokes) + 2)) - set(strokes)
     if not strokes or len(background) > 1 or not (from_strokes or background == {1}):

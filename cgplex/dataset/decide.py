@@ -1,4 +1,4 @@
-"""Deciding, from the masks that may steer a run, how every mask becomes labels."""
+"""Deciding, from the masks that a run may learn from, how every mask becomes labels."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,24 +11,24 @@ from cgplex.dataset.classes import find_classes
 from cgplex.dataset.coding import Coding, for_full_masks
 from cgplex.dataset.inversion import refuse_inverted
 from cgplex.dataset.legend import Legend, check_names, make_legend
-from cgplex.dataset.marks import Inventory, parse_value, spell_value
 from cgplex.dataset.options import ReadOptions
+from cgplex.dataset.rle import Histogram, parse_value, spell_value
 from cgplex.dataset.strokes import look_like_strokes
-from cgplex.dataset.survey import Plane, Surveyed, planes_of
+from cgplex.dataset.summary import Summary, annotation_names
 from cgplex.dataset.task import choose_task
 from cgplex.errors import CgplexError
 from cgplex.labels import Class, Task
 from cgplex.messages import some
 
 
-def steering(surveyed: Sequence[Surveyed], options: ReadOptions) -> Sequence[Surveyed]:
-    """The pairs that decide. Beside scribbles, validation masks may be of another kind."""
+def deciding_planes(planes: Sequence[Summary], options: ReadOptions) -> Sequence[Summary]:
+    """Those that say what values mean. Beside strokes, validation masks may be of another kind."""
     splits = ("train",) if options.scribbles else ("train", "val")
-    return [item for item in surveyed if item.pair.split in splits] or surveyed
+    return [plane for plane in planes if plane.pair.split in splits] or planes
 
 
 def settle_scribbles(
-    surveyed: Sequence[Surveyed], options: ReadOptions, like: ReadOptions | None, notes: list[str]
+    planes: Sequence[Summary], options: ReadOptions, like: ReadOptions | None, notes: list[str]
 ) -> ReadOptions:
     """Turn on `scribbles` where the masks call for it.
 
@@ -36,14 +36,14 @@ def settle_scribbles(
     """
     if options.scribbles or options.dark_objects or options.task == "instance":
         return options
-    deciding = steering(surveyed, replace(options, scribbles=True, background=None))
+    deciding = deciding_planes(planes, replace(options, scribbles=True, background=None))
     background = options.background or (like.background if like else None)
-    if any(plane.stock.is_strokes for plane in planes_of(deciding)):
+    if any(plane.histogram.is_strokes for plane in deciding):
         notes.append("Labkit's background is painted, so unpainted pixels are left out.")
         return replace(options, scribbles=True, background=background)
     if options.background == "0" or not (like or options.task == "auto"):
         return options
-    if not look_like_strokes(deciding, options):
+    if not look_like_strokes(deciding):
         if like:
             notes.append(
                 "The masks are read as full masks. If they are strokes, pass `scribbles=True`."
@@ -53,14 +53,15 @@ def settle_scribbles(
         notes.append("The masks are read as strokes. If they are full masks, pass `background=0`.")
         return replace(options, scribbles=True, background=background)
     raise CgplexError(
-        f"{some((item.pair.annotation_name for item in deciding), 3)}: the masks look like brush "
+        f"{some(annotation_names(deciding), 3)}: the masks look like brush "
         "strokes. If they are, pass `scribbles=True`, and `background=VALUE` unless 1 marks the "
-        "background. If they are full masks, pass `task='multiclass'`, instance or semantic."
+        "background. If they are full masks, pass `task='multiclass'`, `task='instance'` or "
+        "`task='semantic'`."
     )
 
 
 def decide(
-    surveyed: Sequence[Surveyed],
+    planes: Sequence[Summary],
     options: ReadOptions,
     names: dict[int, str],
     classes: Sequence[Class] | None,
@@ -71,29 +72,30 @@ def decide(
 
     `from_strokes` says that `classes` were learnt from scribbles.
     """
-    steerers = steering(surveyed, options)
+    deciding = deciding_planes(planes, options)
     if options.scribbles:
-        _require_every_legend(steerers)
-    deciding = planes_of(steerers)
-    stocks = [plane.stock for plane in deciding]
+        _require_every_legend(deciding)
+    histograms = [plane.histogram for plane in deciding]
     shades = [parse_value(c.name) if c.name.startswith("#") else c.value for c in classes or ()]
-    legend = make_legend(stocks, options, names, notes, [s for s in shades if s is not None])
+    legend = make_legend(histograms, options, names, notes, [s for s in shades if s is not None])
     if not classes:
-        drawn = set().union(*(item.classes for item in surveyed))
-        check_names(options, legend, (plane.stock for plane in planes_of(surveyed)), drawn)
+        drawn = set().union(*(plane.classes for plane in planes))
+        check_names(options, legend, (plane.histogram for plane in planes), drawn)
     task = "multiclass" if classes else _task(deciding, legend, options, notes)
-    coding = Coding(task, legend, is_binary=all(len(legend.real_values(s)) <= 1 for s in stocks))
+    coding = Coding(
+        task, legend, is_binary=all(len(legend.real_values(s)) <= 1 for s in histograms)
+    )
     if classes:
         coding = replace(coding, classes=tuple(classes))
-        coding = for_full_masks(coding, stocks, notes, from_strokes and not options.scribbles)
-        _require_known_classes(coding, stocks, classes)
+        coding = for_full_masks(coding, histograms, notes, from_strokes and not options.scribbles)
+        _require_known_classes(coding, histograms, classes)
     elif task == "multiclass":
-        coding = replace(coding, classes=find_classes(stocks, legend))
+        coding = replace(coding, classes=find_classes(histograms, legend))
     elif task == "semantic":
-        _require_background(legend, stocks)
+        _require_background(legend, histograms)
     codings = {"train": coding}
     for split in ("val", "test"):
-        held = planes_of(item for item in surveyed if item.pair.split == split)
+        held = [plane for plane in planes if plane.pair.split == split]
         codings[split] = coding
         if options.scribbles and held and _are_scribbles(held, deciding, legend):
             notes.append(f"The {split} masks are read as scribbles too.")
@@ -101,28 +103,30 @@ def decide(
             notes.append(f"The {split} masks are read as full masks, in which 0 is background.")
             codings[split] = _without_scribbles(coding, held, options, notes)
         if task == "multiclass":
-            _require_known_classes(codings[split], [p.stock for p in held], coding.classes)
+            _require_known_classes(codings[split], [p.histogram for p in held], coding.classes)
     if not options.scribbles and options.background is None:
-        refuse_inverted(surveyed, steerers, codings)
+        refuse_inverted(planes, deciding, codings)
     return codings
 
 
-def _require_every_legend(surveyed: Sequence[Surveyed]) -> None:
-    named = [any(plane.stock.roles is not None for plane in item.planes) for item in surveyed]
-    if any(named) and not all(named):
-        bare = (i.pair.annotation_name for i, has in zip(surveyed, named, strict=True) if not has)
+def _require_every_legend(planes: Sequence[Summary]) -> None:
+    bare = [plane for plane in planes if plane.histogram.roles is None]
+    if 0 < len(bare) < len(planes):
         raise CgplexError(
-            f"{some(bare, 3)}: has no .labels file to say what its values mean, as the other "
-            "strokes have. Save it again from Labkit, or remove it."
+            f"{some(annotation_names(bare), 3)}: has no .labels file to say what its values mean, "
+            "as the other strokes have. Save it again from Labkit, or remove it."
         )
 
 
-def _require_background(legend: Legend, stocks: Sequence[Inventory]) -> None:
+def _require_background(legend: Legend, histograms: Sequence[Histogram]) -> None:
     """Masks of several values, of which none is background, have been misunderstood."""
-    if any(stock.names is not None or (legend.roles(stock) == 0).any() for stock in stocks):
+    if any(
+        histogram.names is not None or (legend.roles(histogram) == 0).any()
+        for histogram in histograms
+    ):
         return
-    values = {value for stock in stocks for value in legend.values(stock).tolist()}
-    if len(values) > 1 and any(map(legend.foreground, stocks)):
+    values = {value for histogram in histograms for value in legend.values(histogram).tolist()}
+    if len(values) > 1 and any(map(legend.foreground, histograms)):
         raise CgplexError(
             f"No pixel is background: the masks hold {some(map(spell_value, sorted(values)))}, "
             f"and the background is taken to be {spell_value(legend.background[0])}. "
@@ -131,13 +135,13 @@ def _require_background(legend: Legend, stocks: Sequence[Inventory]) -> None:
 
 
 def _task(
-    deciding: Sequence[Plane], legend: Legend, options: ReadOptions, notes: list[str]
+    deciding: Sequence[Summary], legend: Legend, options: ReadOptions, notes: list[str]
 ) -> Task:
     if options.task != "auto":
         return cast(Task, options.task)
     if not options.scribbles:
         task, reason = choose_task(deciding, legend)
-    elif len(find_classes([plane.stock for plane in deciding], legend)) > 1:
+    elif len(find_classes([plane.histogram for plane in deciding], legend)) > 1:
         task, reason = "multiclass", "the strokes mark several classes"
     else:
         task, reason = "semantic", "the strokes mark one class"
@@ -146,10 +150,10 @@ def _task(
 
 
 def _require_known_classes(
-    coding: Coding, stocks: Sequence[Inventory], classes: Sequence[Class]
+    coding: Coding, histograms: Sequence[Histogram], classes: Sequence[Class]
 ) -> None:
-    unknown = {name for stock in stocks for name in coding.unknown(stock)}
-    if unknown and not any((coding.table(stock) > 0).any() for stock in stocks):
+    unknown = {name for histogram in histograms for name in coding.unknown(histogram)}
+    if unknown and not any((coding.table(histogram) > 0).any() for histogram in histograms):
         raise CgplexError(
             f"The annotations hold {some(sorted(unknown))}, but the model's classes are "
             f"{some(entry.name for entry in classes)}. Label them as the training images were."
@@ -157,20 +161,20 @@ def _require_known_classes(
 
 
 def _without_scribbles(
-    coding: Coding, held: Sequence[Plane], options: ReadOptions, notes: list[str]
+    coding: Coding, held: Sequence[Summary], options: ReadOptions, notes: list[str]
 ) -> Coding:
-    stocks = [plane.stock for plane in held]
+    histograms = [plane.histogram for plane in held]
     plain = replace(options, scribbles=False, background=None)
-    full = make_legend(stocks, plain, coding.legend.names, notes)
-    return for_full_masks(replace(coding, legend=full), stocks, notes, from_strokes=True)
+    full = make_legend(histograms, plain, coding.legend.names, notes)
+    return for_full_masks(replace(coding, legend=full), histograms, notes, from_strokes=True)
 
 
-def _are_scribbles(held: Sequence[Plane], training: Sequence[Plane], legend: Legend) -> bool:
+def _are_scribbles(held: Sequence[Summary], training: Sequence[Summary], legend: Legend) -> bool:
     """Whether masks have the strokes' values, and are as thin as those or have no 0 at all."""
-    if any(plane.stock.names for plane in (*held, *training)):
-        return any(plane.stock.is_strokes for plane in held)
+    if any(plane.histogram.names for plane in (*held, *training)):
+        return any(plane.histogram.is_strokes for plane in held)
     values, known = (
-        {v for plane in planes for v in legend.values(plane.stock).tolist()}
+        {v for plane in planes for v in legend.values(plane.histogram).tolist()}
         for planes in (held, training)
     )
     if legend.background[0] not in values or not values <= known | {0}:
@@ -180,11 +184,11 @@ def _are_scribbles(held: Sequence[Plane], training: Sequence[Plane], legend: Leg
     return len(values) > 2 and _thickness(held) <= 1.5 * _thickness(training) + 1
 
 
-def _thickness(planes: Sequence[Plane]) -> float:
+def _thickness(planes: Sequence[Summary]) -> float:
     """The radius of the largest disc that fits into what is labelled, in the first few masks."""
     radii = []
     for plane in planes[:8]:
-        marks = plane.marks()
-        labelled = np.pad(marks.expand(marks.inventory.values > 0), 1).view(np.uint8)
+        mask = plane.mask()
+        labelled = np.pad(mask.expand(mask.histogram.values > 0), 1).view(np.uint8)
         radii.append(cv2.distanceTransform(labelled, cv2.DIST_C, 3).max())
     return float(max(radii))

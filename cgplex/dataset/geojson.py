@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from cgplex.dataset.raster import as_ring
+from cgplex.dataset.polygons import as_ring
 from cgplex.dataset.shapes import Drawing, Shape, class_name
 
 _WITHOUT_AREA = ("Point", "MultiPoint", "LineString", "MultiLineString")

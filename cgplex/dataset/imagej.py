@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from roifile import ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
-from cgplex.dataset.raster import as_ring, box_ring, oval_ring
+from cgplex.dataset.polygons import as_ring, box_ring, oval_ring
 from cgplex.dataset.shapes import Drawing, Shape, class_name
 from cgplex.errors import CgplexError
 from cgplex.io.decoding import check_annotation_size, decoding

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from cgplex.dataset.coding import Coding
-from cgplex.dataset.marks import spell_value
-from cgplex.dataset.survey import Surveyed
+from cgplex.dataset.rle import spell_value
+from cgplex.dataset.summary import Summary
 from cgplex.errors import CgplexError
 from cgplex.messages import some
 
@@ -21,7 +21,7 @@ class _Sides:
     """What the image shows under one mask's foreground and background, for each channel."""
 
     file: str
-    steers: bool
+    decides: bool
     foreground: np.ndarray
     background: np.ndarray | None
     contrast: np.ndarray
@@ -30,19 +30,18 @@ class _Sides:
 
 
 def refuse_inverted(
-    surveyed: Sequence[Surveyed], deciding: Sequence[Surveyed], codings: dict[str, Coding]
+    planes: Sequence[Summary], deciding: Sequence[Summary], codings: dict[str, Coding]
 ) -> None:
     """Stop at mask files that mark as foreground what the others show to be background."""
     coding = codings["train"]
     if coding.task == "multiclass" or not coding.is_binary:
         return
-    steering = {id(item) for item in deciding}
-    masks = [
-        sides
-        for item in surveyed
-        if isinstance(item.pair.annotation, Path)
-        for sides in _sides(item, codings[item.pair.split], id(item) in steering)
-    ]
+    splits = {plane.pair.split for plane in deciding}
+    in_files = (plane for plane in planes if isinstance(plane.pair.annotation, Path))
+    found = (
+        _sides(plane, codings[plane.pair.split], plane.pair.split in splits) for plane in in_files
+    )
+    masks = [sides for sides in found if sides]
     background = spell_value(coding.legend.background[0])
     if files := list(dict.fromkeys(mask.file for mask in _unlike_the_rest(masks))):
         verb, whose = ("is", "its") if len(files) == 1 else ("are", "their")
@@ -51,7 +50,7 @@ def refuse_inverted(
             "like the background of the other masks. Invert or remove what is wrong. If every "
             f"mask is right, say so with `background='{background}'`."
         )
-    marked = [mask for mask in masks if mask.steers and mask.background is not None]
+    marked = [mask for mask in masks if mask.decides and mask.background is not None]
     is_sheet = marked and all(mask.border > 0.95 for mask in marked)
     if is_sheet and coding.task == "instance" and background == "0":
         raise CgplexError(
@@ -61,28 +60,21 @@ def refuse_inverted(
         )
 
 
-def _sides(item: Surveyed, coding: Coding, steers: bool) -> list[_Sides]:
-    found = []
-    for plane in item.planes:
-        if (under := plane.under) is None:
-            continue
-        roles = coding.legend.roles(plane.stock)
-        inside, outside = under.pooled(roles > 0), under.pooled(roles == 0)
-        if inside is None:
-            continue
-        mean, variance = inside
-        other, other_variance = outside or inside
-        noise = np.sqrt((variance + other_variance) / 2) + 1e-6 * (abs(mean) + abs(other)) + 1e-30
-        border = float(under.border[roles > 0].sum())
-        background = other if outside else None
-        if outside or not (roles == 0).any():
-            name = item.pair.annotation_name
-            found.append(_Sides(name, steers, mean, background, (mean - other) / noise, border))
-    return found
+def _sides(plane: Summary, coding: Coding, decides: bool) -> _Sides | None:
+    if (regions := plane.regions) is None:
+        return None
+    roles = coding.legend.roles(plane.histogram)
+    inside, outside = regions.pooled(roles > 0), regions.pooled(roles == 0)
+    if inside is None or (outside is None and (roles == 0).any()):  # Too few pixels to judge.
+        return None
+    (mean, variance), (other, other_variance) = inside, outside or inside
+    noise = np.sqrt((variance + other_variance) / 2) + 1e-6 * (abs(mean) + abs(other)) + 1e-30
+    name, border = plane.pair.annotation_name, float(regions.border[roles > 0].sum())
+    return _Sides(name, decides, mean, other if outside else None, (mean - other) / noise, border)
 
 
 def _unlike_the_rest(masks: Sequence[_Sides]) -> list[_Sides]:
-    voters = [m for m in masks if m.steers and np.abs(m.contrast).max() >= _FAINT]
+    voters = [m for m in masks if m.decides and np.abs(m.contrast).max() >= _FAINT]
     if not voters:
         return []
     channels = max(len(mask.contrast) for mask in masks)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cgplex.dataset.raster import Patch, as_ring, box_ring, oval_ring
+from cgplex.dataset.polygons import Patch, as_ring, box_ring, oval_ring
 from cgplex.dataset.shapes import Drawing, Shape, class_name
-from cgplex.io.pictures import picture_source
+from cgplex.io import Series
+from cgplex.io.formats.pictures import picture_source
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
@@ -44,9 +45,9 @@ def _shape(name: str, entry: Any) -> Shape:
         shape = replace(shape, role="ignore" if shape.name == "__ignore__" else "background")
     kind, points = entry.get("shape_type") or "polygon", as_ring(entry["points"])
     if kind == "mask":
-        source = picture_source(name, io.BytesIO(base64.b64decode(entry["mask"])))
+        picture = Series(name, picture_source(io.BytesIO(base64.b64decode(entry["mask"]))))
         left, top = map(int, points[0])
-        return replace(shape, patches=(Patch(top, left, source.plane(0)[..., 0] > 0),))
+        return replace(shape, patches=(Patch(top, left, picture.samples(0)[..., 0] > 0),))
     if kind == "circle":
         centre, rim = points
         radius = np.linalg.norm(rim - centre)

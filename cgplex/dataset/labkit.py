@@ -2,13 +2,13 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from cgplex.dataset.marks import Marks
 from cgplex.dataset.options import ReadOptions
+from cgplex.dataset.rle import RleMask
 from cgplex.errors import CgplexError
 from cgplex.labels import IGNORE
 
@@ -23,10 +23,10 @@ class LabkitLegend:
     def names(self) -> frozenset[str]:
         return frozenset(name for labels in self.label_sets for name in labels)
 
-    def apply(self, marks: Marks, options: ReadOptions, remarks: Counter[str]) -> Marks:
+    def apply(self, mask: RleMask, options: ReadOptions, remarks: Counter[str]) -> RleMask:
         """The plane with a name and a role for each value."""
-        stock = marks.inventory
-        values = stock.values.tolist()
+        histogram = mask.histogram
+        values = histogram.values.tolist()
         if values[0] < 0 or values[-1] >= len(self.label_sets):
             raise CgplexError(
                 f"{self.path}: does not name every value of its mask. "
@@ -45,14 +45,13 @@ class LabkitLegend:
                 roles[at] = IGNORE
             elif len(labels) > 1:
                 roles[at] = IGNORE
-                remarks["Pixels with several labels ({}) are ignored"] += int(stock.counts[at])
+                remarks["Pixels with several labels ({}) are ignored"] += int(histogram.counts[at])
             elif labels and value not in background and (value in kept or not options.label):
                 roles[at], names[at] = 1, labels[0]
         is_strokes = not is_full and any(value in background for value in values)
-        named = replace(
-            stock, names=tuple(names), roles=roles, unpainted=~is_painted, is_strokes=is_strokes
+        return mask.described(
+            names=tuple(names), roles=roles, unpainted=~is_painted, is_strokes=is_strokes
         )
-        return replace(marks, inventory=named)
 
     def _chosen(self, given: tuple[str, ...]) -> set[int]:
         """The values that options stand for: by a label's name, or else by their number."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cgplex.dataset.marks import COLOUR, WHITE, Inventory, parse_value, shade_distance, spell_value
 from cgplex.dataset.options import ReadOptions
+from cgplex.dataset.rle import COLOUR, WHITE, Histogram, parse_value, shade_distance, spell_value
 from cgplex.errors import CgplexError, did_you_mean
 from cgplex.labels import IGNORE
 from cgplex.messages import some
@@ -35,19 +35,23 @@ class Legend:
     meant: frozenset[int] = frozenset()
     """Values that are labels however few pixels they have."""
 
-    def values(self, stock: Inventory) -> np.ndarray:
-        if stock.approximate:
-            shades = [_shade(value, self.shades) for value in stock.values.tolist()]
+    def values(self, histogram: Histogram) -> np.ndarray:
+        if histogram.approximate:
+            shades = [_shade(value, self.shades) for value in histogram.values.tolist()]
             # What one mask tells apart must stay apart, even if both lie near one shade.
-            return np.array(shades) if len(set(shades)) == len(shades) else stock.values
-        return stock.colours if self.by_colour and stock.colours is not None else stock.values
+            return np.array(shades) if len(set(shades)) == len(shades) else histogram.values
+        return (
+            histogram.colours
+            if self.by_colour and histogram.colours is not None
+            else histogram.values
+        )
 
-    def roles(self, stock: Inventory) -> np.ndarray:
+    def roles(self, histogram: Histogram) -> np.ndarray:
         """IGNORE, 0 or 1 for each value."""
-        values = self.values(stock)
-        if stock.roles is not None and stock.unpainted is not None:
-            return np.where(stock.unpainted & (0 in self.ignored), IGNORE, stock.roles)
-        if stock.names is not None:  # Outlines were chosen by name before they were painted.
+        values = self.values(histogram)
+        if histogram.roles is not None and histogram.unpainted is not None:
+            return np.where(histogram.unpainted & (0 in self.ignored), IGNORE, histogram.roles)
+        if histogram.names is not None:  # Outlines were chosen by name before they were painted.
             return np.sign(values).astype(np.int32)
         is_background = _among(values, self.background)
         drawn = ~is_background
@@ -56,13 +60,13 @@ class Legend:
         ignored = (values < 0) & ~is_background | _among(values, self.ignored)
         return np.where(ignored, IGNORE, drawn).astype(np.int32)
 
-    def foreground(self, stock: Inventory) -> set[int]:
-        return set(self.values(stock)[self.roles(stock) > 0].tolist())
+    def foreground(self, histogram: Histogram) -> set[int]:
+        return set(self.values(histogram)[self.roles(histogram) > 0].tolist())
 
-    def real_values(self, stock: Inventory) -> set[int]:
+    def real_values(self, histogram: Histogram) -> set[int]:
         """The foreground values of a plane, without those of a few stray pixels."""
-        values, drawn = self.values(stock), self.roles(stock) > 0
-        is_stray = stock.counts <= min(_MOST_STRAY_PIXELS, stock.counts[drawn].sum() / 50)
+        values, drawn = self.values(histogram), self.roles(histogram) > 0
+        is_stray = histogram.counts <= min(_MOST_STRAY_PIXELS, histogram.counts[drawn].sum() / 50)
         strays = set(values[drawn & is_stray].tolist())
         return set(values[drawn & ~is_stray].tolist()) | strays & self.meant
 
@@ -73,7 +77,7 @@ def _among(values: np.ndarray, few: tuple[int, ...]) -> np.ndarray:
 
 
 def make_legend(
-    stocks: Sequence[Inventory],
+    histograms: Sequence[Histogram],
     options: ReadOptions,
     names: dict[int, str],
     notes: list[str],
@@ -83,10 +87,10 @@ def make_legend(
 
     `shades` are values that are known to be meant, such as a trained model's classes.
     """
-    masks = [stock for stock in stocks if stock.names is None]
-    if options.scribbles and any(stock.is_outlines for stock in stocks):
+    masks = [histogram for histogram in histograms if histogram.names is None]
+    if options.scribbles and any(histogram.is_outlines for histogram in histograms):
         raise CgplexError("`scribbles=True` reads mask images, but these annotations are outlines.")
-    palettes = [stock for stock in masks if stock.colours is not None]
+    palettes = [histogram for histogram in masks if histogram.colours is not None]
     given = (*options.label, *options.ignore, options.background or "")
     by_colour = options.dark_objects or any(text.startswith("#") for text in given)
     is_by_index = _names_an_index(palettes, _values(given, names))
@@ -117,10 +121,10 @@ def make_legend(
 
 
 def check_names(
-    options: ReadOptions, legend: Legend, stocks: Iterable[Inventory], drawn: set[str]
+    options: ReadOptions, legend: Legend, histograms: Iterable[Histogram], drawn: set[str]
 ) -> None:
     """Refuse a class in an option that is surely a slip. `drawn` has the annotations' names."""
-    values = {v for s in stocks if not s.is_outlines for v in legend.values(s).tolist()}
+    values = {v for s in histograms if not s.is_outlines for v in legend.values(s).tolist()}
     known = sorted(drawn) + [legend.names.get(v) or spell_value(v) for v in sorted(values)]
     folded = {name.casefold() for name in (*drawn, *legend.names.values())}
     is_name = options.background is not None and parse_value(options.background) is None
@@ -144,12 +148,14 @@ def _values(given: Iterable[str], names: dict[int, str]) -> tuple[int, ...]:
     return tuple(value for value in values if value is not None)
 
 
-def _shades(masks: Sequence[Inventory], known: Sequence[int]) -> tuple[int, ...]:
+def _shades(masks: Sequence[Histogram], known: Sequence[int]) -> tuple[int, ...]:
     """One value for each group of close ones, since each JPEG shifts a colour in its own way."""
     areas = Counter[int]()
-    for stock in masks:
-        if stock.approximate:
-            areas.update(dict(zip(stock.values.tolist(), stock.counts.tolist(), strict=True)))
+    for histogram in masks:
+        if histogram.approximate:
+            areas.update(
+                dict(zip(histogram.values.tolist(), histogram.counts.tolist(), strict=True))
+            )
     shades = [value for value in known if 0 <= value <= WHITE or value >= COLOUR]
     for value, _ in areas.most_common(_MOST_SHADES):
         if _shade(value, shades) not in shades:
@@ -162,13 +168,13 @@ def _shade(value: int, shades: Sequence[int]) -> int:
     return nearest if shade_distance(nearest, value) <= _SAME_SHADE else value
 
 
-def _palettes_only_list_colours(palettes: Sequence[Inventory]) -> bool:
+def _palettes_only_list_colours(palettes: Sequence[Histogram]) -> bool:
     """Whether the indices are an accident of saving, as after a PNG optimiser or in a GIF."""
     shown = {
         (int(index), int(colour))
-        for stock in palettes
-        if stock.colours is not None
-        for index, colour in zip(stock.values, stock.colours, strict=True)
+        for histogram in palettes
+        if histogram.colours is not None
+        for index, colour in zip(histogram.values, histogram.colours, strict=True)
     }
     colours, indices = {colour for _, colour in shown}, {index for index, _ in shown}
     if any(s.colours is not None and len(set(s.colours)) < len(s.values) for s in palettes):
@@ -176,30 +182,37 @@ def _palettes_only_list_colours(palettes: Sequence[Inventory]) -> bool:
     zero = {colour for index, colour in shown if index == 0}
     if len(zero) == 1 and zero != {0}:
         # Index 0 is never black. If it also fills most of the masks, it is the background.
-        area = sum(int(stock.counts.sum()) for stock in palettes)
+        area = sum(int(histogram.counts.sum()) for histogram in palettes)
         share = sum(int(s.counts[0]) for s in palettes if s.values[0] == 0) / area
         return 0 in colours and share < 0.5
     is_shuffled = len(shown) > len(indices) and len(colours) < len(shown)
     return is_shuffled and 0 in colours
 
 
-def _names_an_index(palettes: Sequence[Inventory], given: Sequence[int]) -> bool:
+def _names_an_index(palettes: Sequence[Histogram], given: Sequence[int]) -> bool:
     """Whether the user gave a number that is one of the indices, and none of the grey levels."""
-    indices = {index for stock in palettes for index in stock.values.tolist()}
-    colours = {c for stock in palettes if stock.colours is not None for c in stock.colours.tolist()}
+    indices = {index for histogram in palettes for index in histogram.values.tolist()}
+    colours = {
+        c
+        for histogram in palettes
+        if histogram.colours is not None
+        for c in histogram.colours.tolist()
+    }
     return not (indices - colours).isdisjoint(given)
 
 
 def _with_index_255(
-    legend: Legend, palettes: Sequence[Inventory], options: ReadOptions, notes: list[str]
+    legend: Legend, palettes: Sequence[Histogram], options: ReadOptions, notes: list[str]
 ) -> Legend:
     """Index 255 is a background in QuPath's exports, void in PASCAL VOC's, or just a label."""
     areas, looks = _areas(legend, palettes), dict[int, int]()
     if WHITE not in areas or WHITE - 1 in areas:  # The 255th of many objects.
         return legend
-    for stock in palettes:
-        if stock.colours is not None and stock.colours is not stock.values:  # Not a mere ramp.
-            looks |= dict(zip(stock.values.tolist(), stock.colours.tolist(), strict=True))
+    for histogram in palettes:
+        if (
+            histogram.colours is not None and histogram.colours is not histogram.values
+        ):  # Not a mere ramp.
+            looks |= dict(zip(histogram.values.tolist(), histogram.colours.tolist(), strict=True))
     look, is_commonest = looks.get(WHITE), areas.most_common(1)[0][0] == WHITE
     if options.background is not None or options.scribbles or look == _VOC_VOID:
         is_background = False
@@ -215,22 +228,26 @@ def _with_index_255(
     if is_background:
         notes.append("Palette index 255 is the background, as in QuPath; see `background`.")
         return replace(legend, background=(WHITE,))
-    if any(WHITE in stock.values and (stock.values > 0).sum() > 1 for stock in palettes):
+    if any(
+        WHITE in histogram.values and (histogram.values > 0).sum() > 1 for histogram in palettes
+    ):
         notes.append("Palette index 255 is ignored, as in PASCAL VOC; `ignore='none'` keeps it.")
         return replace(legend, ignored=(*legend.ignored, WHITE))
     return legend
 
 
-def _areas(legend: Legend, masks: Sequence[Inventory]) -> Counter[int]:
+def _areas(legend: Legend, masks: Sequence[Histogram]) -> Counter[int]:
     areas = Counter[int]()
-    for stock in masks:
-        areas.update(dict(zip(legend.values(stock).tolist(), stock.counts.tolist(), strict=True)))
+    for histogram in masks:
+        areas.update(
+            dict(zip(legend.values(histogram).tolist(), histogram.counts.tolist(), strict=True))
+        )
     return areas
 
 
-def _recurring(legend: Legend, masks: Sequence[Inventory]) -> set[int]:
+def _recurring(legend: Legend, masks: Sequence[Histogram]) -> set[int]:
     """The values that most masks hold. Tiny ones among them are spots, not slips."""
-    uses = Counter(value for stock in masks for value in legend.foreground(stock))
+    uses = Counter(value for histogram in masks for value in legend.foreground(histogram))
     common = {value for value, count in uses.items() if count >= max(3, len(masks) / 2)}
     if WHITE not in uses:
         return common
@@ -238,12 +255,12 @@ def _recurring(legend: Legend, masks: Sequence[Inventory]) -> set[int]:
     return {value for value in common if _SAME_SHADE < value < WHITE - _SAME_SHADE or value > WHITE}
 
 
-def _refuse_lone_maximum(legend: Legend, masks: Sequence[Inventory], settled: set[int]) -> None:
+def _refuse_lone_maximum(legend: Legend, masks: Sequence[Histogram], settled: set[int]) -> None:
     """Beside small labels, a type's highest value is seldom one of them."""
     for top in sorted({WHITE, 65535} - settled):
-        if not any(top in stock.values for stock in masks):
+        if not any(top in histogram.values for histogram in masks):
             continue
-        found = [legend.real_values(stock) for stock in masks]
+        found = [legend.real_values(histogram) for histogram in masks]
         is_mixed = any(top in values and len(values) > 1 for values in found)
         if is_mixed and max(others := set().union(*found) - {top}) <= top // 8:
             raise CgplexError(
@@ -255,7 +272,7 @@ def _refuse_lone_maximum(legend: Legend, masks: Sequence[Inventory], settled: se
 
 def _background(
     legend: Legend,
-    masks: Sequence[Inventory],
+    masks: Sequence[Histogram],
     options: ReadOptions,
     classes: Sequence[int],
     notes: list[str],
@@ -269,9 +286,9 @@ def _background(
     if options.scribbles:
         return (1,)
     if options.dark_objects:
-        is_binary = all((stock.values > 0).sum() <= 1 for stock in masks)
+        is_binary = all((histogram.values > 0).sum() <= 1 for histogram in masks)
         return (WHITE, 65535, 1) if is_binary else (WHITE, 65535)
-    if legend.kept is not None or any(0 in legend.values(stock) for stock in masks):
+    if legend.kept is not None or any(0 in legend.values(histogram) for histogram in masks):
         return (0,)
     areas = Counter(
         {v: area for v, area in _areas(legend, masks).items() if v >= 0 and v not in legend.ignored}

@@ -6,20 +6,21 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from cgplex.dataset.arrays import pair_arrays
 from cgplex.dataset.classes import value_names
 from cgplex.dataset.dataset import Dataset
-from cgplex.dataset.decide import decide, settle_scribbles, steering
+from cgplex.dataset.decide import decide, deciding_planes, settle_scribbles
+from cgplex.dataset.mask_cache import MaskCache
 from cgplex.dataset.notes import file_notes, hints, leaks
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairing import pair_folder
 from cgplex.dataset.pairs import Pairing
-from cgplex.dataset.samples import make_samples
-from cgplex.dataset.shelf import Shelf
-from cgplex.dataset.survey import Surveyed, axes_from_mask, planes_of, survey
+from cgplex.dataset.samples import make_sample
+from cgplex.dataset.summary import Summary, axes_from_mask, summarise
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.labels import Class, Task
@@ -159,27 +160,22 @@ def _load(
         notes.append(
             f"The TIFFs do not name their axes. By their masks they are {axes}; see `axes`."
         )
-    with one_opencv_thread(), closing(Shelf()) as shelf, Workers(jobs, threads=True) as workers:
-        surveyed = []
-        # Labkit's masks show that they are strokes only once their background is known.
-        looking = (
-            replace(options, background=like.background) if like and _is_open(options) else options
-        )
-        for result in workers.map(partial(survey, looking, shelf), pairs):
-            if isinstance(result, Surveyed):
-                surveyed.append(result)
-            else:
-                problems += result
+    # Labkit's masks show that they are strokes only once their background is known.
+    inherits = like and options.background is None and not options.dark_objects
+    at_first = replace(options, background=like.background) if like and inherits else options
+    with one_opencv_thread(), closing(MaskCache()) as cache, Workers(jobs, threads=True) as workers:
+        found = [*chain.from_iterable(workers.map(partial(summarise, at_first, cache), pairs))]
+        planes = [each for each in found if isinstance(each, Summary)]
+        problems += [each for each in found if isinstance(each, str)]
         if not problems:
-            options = settle_scribbles(surveyed, options, like, notes)
-        deciding = steering(surveyed, options)
-        channels, mixes_grey = _channels(surveyed, deciding, problems)
+            options = settle_scribbles(planes, options, like, notes)
+        deciding = deciding_planes(planes, options)
+        channels, mixes_grey = _channels(planes, deciding, problems)
         _refuse(problems)
-        codings = decide(surveyed, options, names, classes, notes, from_strokes=bool(like))
-        made = workers.map(partial(make_samples, options, channels, codings), surveyed)
-        samples = [sample for planes in made for sample in planes]
+        codings = decide(planes, options, names, classes, notes, from_strokes=bool(like))
+        samples = list(workers.map(partial(make_sample, options, channels, codings), planes))
     coding = codings["train"]
-    notes += [*file_notes(surveyed, codings), *hints(deciding, samples, coding, options)]
+    notes += [*file_notes(planes, codings), *hints(deciding, samples, coding, options)]
     if mixes_grey:
         notes.append("Grey images lie among colour ones, and are read as three equal channels.")
     return Dataset(
@@ -193,10 +189,6 @@ def _load(
     )
 
 
-def _is_open(options: ReadOptions) -> bool:
-    return options.background is None and not options.dark_objects
-
-
 def _refuse(problems: Sequence[str]) -> None:
     if problems:
         heading = [f"{len(problems)} problems:"] if len(problems) > 1 else []
@@ -204,20 +196,21 @@ def _refuse(problems: Sequence[str]) -> None:
 
 
 def _channels(
-    surveyed: Sequence[Surveyed], deciding: Sequence[Surveyed], problems: list[str]
+    planes: Sequence[Summary], deciding: Sequence[Summary], problems: list[str]
 ) -> tuple[int, bool]:
     """The number of channels of every sample, and whether grey images lie among colour ones."""
-    counts = Counter(plane.channels for plane in planes_of(deciding))
+    counts = Counter(plane.channels for plane in deciding)
     if not counts:
         return 0, False
     mixes_grey = {1, 3} <= counts.keys()
     if mixes_grey:
         counts[3] += counts.pop(1)
     channels = counts.most_common(1)[0][0]
-    for item in surveyed:
-        if odd := {plane.channels for plane in item.planes} - {channels, 1 if channels == 3 else 0}:
-            problems.append(
-                f"{item.pair.image}: has {counted(odd.pop(), 'channel')}, but the others have "
-                f"{channels}. Remove it, or pick channels that all have with `channels`."
-            )
+    allowed = {1, 3} if channels == 3 else {channels}
+    odd = {str(p.pair.image): p.channels for p in planes if p.channels not in allowed}
+    problems += (
+        f"{image}: has {counted(count, 'channel')}, but the others have {channels}. "
+        "Remove it, or pick channels that all have with `channels`."
+        for image, count in odd.items()
+    )
     return channels, mixes_grey

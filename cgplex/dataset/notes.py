@@ -5,43 +5,45 @@ from collections.abc import Iterator, Sequence
 
 from cgplex.dataset.coding import Coding
 from cgplex.dataset.dataset import Sample
-from cgplex.dataset.marks import WHITE, Inventory
 from cgplex.dataset.options import ReadOptions
-from cgplex.dataset.survey import Surveyed, planes_of
+from cgplex.dataset.rle import WHITE, Histogram
+from cgplex.dataset.summary import Summary, annotation_names
 from cgplex.messages import some
 
 
-def file_notes(surveyed: Sequence[Surveyed], codings: dict[str, Coding]) -> Iterator[str]:
+def file_notes(planes: Sequence[Summary], codings: dict[str, Coding]) -> Iterator[str]:
     """Each remark once, with the files that it concerns."""
-    totals, files = Counter[str](), defaultdict(list)
-    for item in surveyed:
-        coding, remarks = codings[item.pair.split], item.remarks.copy()
-        for plane in item.planes:
-            if coding.splits(plane.stock):
-                remarks["Binary masks were split into their connected objects"] += 1
-            if plane.stock.names is None and _ignores_negatives(plane.stock, coding):
-                remarks["Negative and NaN mask values are left out of every score"] += 1
-            for name, count in coding.unknown(plane.stock).items():
-                remarks[f"'{name}' is not a class, so its pixels ({{}}) are ignored"] += count
+    totals, concerned = Counter[str](), defaultdict(list)
+    for plane in planes:
+        coding, remarks = codings[plane.pair.split], plane.remarks.copy()
+        if coding.splits(plane.histogram):
+            remarks["Binary masks were split into their connected objects"] += 1
+        if plane.histogram.names is None and _ignores_negatives(plane.histogram, coding):
+            remarks["Negative and NaN mask values are left out of every score"] += 1
+        for name, count in coding.unknown(plane.histogram).items():
+            remarks[f"'{name}' is not a class, so its pixels ({{}}) are ignored"] += count
         totals.update(remarks)
         for remark in remarks:
-            files[remark].append(item.pair.annotation_name)
+            concerned[remark].append(plane)
     for remark, total in totals.items():
-        yield f"{remark.replace('{}', f'{total:,}')}: {some(files[remark], 3)}."
+        files = annotation_names(concerned[remark])
+        yield f"{remark.replace('{}', f'{total:,}')}: {some(files, 3)}."
 
 
-def _ignores_negatives(stock: Inventory, coding: Coding) -> bool:
-    return bool(stock.values[0] < 0 and coding.legend.roles(stock)[stock.values < 0].any())
+def _ignores_negatives(histogram: Histogram, coding: Coding) -> bool:
+    return bool(
+        histogram.values[0] < 0 and coding.legend.roles(histogram)[histogram.values < 0].any()
+    )
 
 
 def hints(
-    deciding: Sequence[Surveyed], samples: Sequence[Sample], coding: Coding, options: ReadOptions
+    deciding: Sequence[Summary], samples: Sequence[Sample], coding: Coding, options: ReadOptions
 ) -> Iterator[str]:
     """Options that the masks look as if they need."""
-    stocks = [plane.stock for plane in planes_of(deciding)]
-    if options.scribbles or options.background or any(stock.names for stock in stocks):
+    histograms = [plane.histogram for plane in deciding]
+    if options.scribbles or options.background or any(histogram.names for histogram in histograms):
         return
-    values = set().union(*map(coding.legend.foreground, stocks))
+    values = set().union(*map(coding.legend.foreground, histograms))
     share = sum(s.foreground_pixels for s in samples) / sum(s.height * s.width for s in samples)
     is_white = coding.is_binary or WHITE in values
     if share > 0.5 and is_white and coding.legend.background == (0,):

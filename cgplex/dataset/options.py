@@ -92,7 +92,7 @@ class ReadOptions:
         if self.scribbles and self.task == "instance":
             raise CgplexError(
                 "With `scribbles=True`, masks do not outline objects. Use `task='semantic'` or "
-                "multiclass, or full masks for `task='instance'`."
+                "`task='multiclass'`, or full masks for `task='instance'`."
             )
 
 

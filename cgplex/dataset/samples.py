@@ -1,9 +1,9 @@
-"""Making samples of surveyed pairs."""
+"""Making a sample of a plane, once the meaning of its mask's values is decided."""
 
 import hashlib
 import zlib
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 
 import cv2
 import numpy as np
@@ -11,87 +11,60 @@ import numpy as np
 from cgplex.dataset.annotations import open_annotation
 from cgplex.dataset.coding import Coding
 from cgplex.dataset.dataset import Sample
-from cgplex.dataset.labkit import read_labkit_legend
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairs import Pair
-from cgplex.dataset.survey import Plane, Surveyed, read_pixels
-from cgplex.io.source import Header, Source
+from cgplex.dataset.summary import Summary, open_image
 from cgplex.labels import Task
 
 
-@dataclass(frozen=True)
-class _Loader:
-    """Reads one plane. It is small, so that it can be sent to workers."""
-
-    pair: Pair
-    header: Header
-    options: ReadOptions
-    coding: Coding
-    channels: int
-    index: int
-    source: Source | None
-    packed_labels: bytes | None
-    """Kept for the planes of a stack, whose annotation would have to be searched each time."""
-
-    def __call__(self) -> tuple[np.ndarray, np.ndarray]:
-        pixels = read_pixels(self.pair, self.index, self.source, self.options)
-        if pixels.shape[2] != self.channels:  # Grey, stored once or three times.
-            pixels = np.repeat(pixels[..., :1], self.channels, axis=2)
-        return pixels, self._labels()
-
-    def _labels(self) -> np.ndarray:
-        if self.packed_labels:
-            labels = np.frombuffer(bytearray(zlib.decompress(self.packed_labels)), np.int32)
-            return labels.reshape(self.header.height, self.header.width)
-        with open_annotation(self.pair, self.header, self.options) as annotation:
-            marks = annotation.marks(self.index)
-        if legend := read_labkit_legend(self.pair.annotation):
-            marks = legend.apply(marks, self.options, Counter())
-        return self.coding.labels(marks)
+def make_sample(
+    options: ReadOptions, channels: int, codings: dict[str, Coding], summary: Summary
+) -> Sample:
+    """Its `load` is small, so that it can be sent to workers."""
+    pair, coding, mask = summary.pair, codings[summary.pair.split], summary.mask()
+    labels, lengths = coding.label_runs(mask)
+    load = partial(_load_pair, pair, options, coding, channels)
+    if summary.place:  # A stack's annotation would have to be searched for every plane.
+        packed = zlib.compress(labels.repeat(lengths).data, 1)
+        load = partial(_load_plane, summary.image, packed, channels)
+    return Sample(
+        pair.name + summary.place,
+        pair.split,
+        *mask.size,
+        channels,
+        foreground_pixels=int(lengths[labels > 0].sum()),
+        objects=_count_objects(labels, lengths, mask.size, coding.task),
+        digest=_digest(summary.digest, labels, lengths, coding.task),
+        load=load,
+        dtype=summary.dtype,
+        value_range=summary.value_range,
+        image=str(pair.image),
+        plane=summary.place,
+        annotation=pair.annotation_name,
+        classes=_classes(labels) if coding.task == "multiclass" else (),
+        has_background=bool((labels == 0).any()),
+    )
 
 
-def make_samples(
-    options: ReadOptions, channels: int, codings: dict[str, Coding], surveyed: Surveyed
-) -> list[Sample]:
-    """A sample for each annotated plane."""
-    pair, header, coding = surveyed.pair, surveyed.header, codings[surveyed.pair.split]
-
-    def sample(plane: Plane) -> Sample:
-        marks = plane.marks()
-        labels, lengths = coding.label_runs(marks)
-        where = "" if options.project else _plane_name(header, plane.index)
-        packed = zlib.compress(labels.repeat(lengths).data, 1) if where else None
-        return Sample(
-            pair.name + where,
-            pair.split,
-            header.height,
-            header.width,
-            channels,
-            foreground_pixels=int(lengths[labels > 0].sum()),
-            objects=_count_objects(labels, lengths, marks.size, coding.task),
-            digest=_digest(plane.digest, labels, lengths, coding.task),
-            load=_Loader(
-                pair, header, options, coding, channels, plane.index, plane.source, packed
-            ),
-            dtype=plane.dtype,
-            value_range=plane.value_range,
-            image=str(pair.image),
-            plane=where,
-            annotation=pair.annotation_name,
-            classes=_classes(labels) if coding.task == "multiclass" else (),
-            has_background=bool((labels == 0).any()),
-        )
-
-    return list(map(sample, surveyed.planes))
+def _load_pair(
+    pair: Pair, options: ReadOptions, coding: Coding, channels: int
+) -> tuple[np.ndarray, np.ndarray]:
+    with open_image(pair, options) as file, open_annotation(pair, file.only, options) as annotation:
+        return _with_channels(file.only.plane(0), channels), coding.labels(annotation.mask(0))
 
 
-def _plane_name(header: Header, index: int) -> str:
-    """Such as "[t0,z07]", padded so that names sort in the order of the planes."""
-    if not header.stack_shape:
-        return ""
-    where = np.unravel_index(index, header.stack_shape)
-    steps = zip(header.stack_axes.lower(), where, header.stack_shape, strict=True)
-    return "[" + ",".join(f"{axis}{at:0{len(str(n - 1))}}" for axis, at, n in steps) + "]"
+def _load_plane(
+    image: Callable[[], np.ndarray], packed_labels: bytes, channels: int
+) -> tuple[np.ndarray, np.ndarray]:
+    pixels = _with_channels(image(), channels)
+    labels = np.frombuffer(bytearray(zlib.decompress(packed_labels)), np.int32)
+    return pixels, labels.reshape(pixels.shape[:2])
+
+
+def _with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
+    """Grey may be stored once or three times."""
+    is_right = pixels.shape[2] == channels
+    return np.ascontiguousarray(pixels) if is_right else pixels[..., :1].repeat(channels, axis=2)
 
 
 def _classes(labels: np.ndarray) -> tuple[int, ...]:

@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from cgplex.dataset.orientation import upright_patch, upright_size
-from cgplex.dataset.raster import Patch, fill_nonzero, fill_polygon
+from cgplex.dataset.orientation import upright_patch
+from cgplex.dataset.polygons import Patch, fill_nonzero, fill_polygon
+from cgplex.io.orientation import upright_size
 from cgplex.labels import IGNORE
 from cgplex.messages import printable
 

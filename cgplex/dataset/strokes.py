@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from cgplex.dataset.options import ReadOptions
-from cgplex.dataset.survey import Surveyed, read_pixels
+from cgplex.dataset.summary import Summary
 
 _MOST_BRUSHES = 8
 _MASKS_TO_LOOK_AT = 8
@@ -16,28 +15,29 @@ _FAINTEST_EDGE = 0.35
 _LEAST_ELONGATION = 5
 
 
-def look_like_strokes(surveyed: Sequence[Surveyed], options: ReadOptions) -> bool:
+def look_like_strokes(planes: Sequence[Summary]) -> bool:
     """Whether the masks hold 1, 2 and so on among unlabelled 0, laid across even areas."""
-    planes = [(item.pair, plane) for item in surveyed for plane in item.planes]
-    planes = [(pair, plane) for pair, plane in planes if plane.stock.values[-1] > 0]
-    stocks = [plane.stock for _, plane in planes]
-    if any(stock.names or stock.values[-1] > _MOST_BRUSHES for stock in stocks):
+    marked = [plane for plane in planes if plane.histogram.values[-1] > 0]
+    histograms = [plane.histogram for plane in marked]
+    if any(histogram.names or histogram.values[-1] > _MOST_BRUSHES for histogram in histograms):
         return False
-    values = {value for stock in stocks for value in stock.values.tolist() if value >= 0}
-    labelled = sum(stock.counts[stock.values > 0].sum() for stock in stocks)
-    if len(values) < 3 or 2 * labelled > sum(stock.counts.sum() for stock in stocks):
+    values = {
+        value for histogram in histograms for value in histogram.values.tolist() if value >= 0
+    }
+    labelled = sum(histogram.counts[histogram.values > 0].sum() for histogram in histograms)
+    if len(values) < 3 or 2 * labelled > sum(histogram.counts.sum() for histogram in histograms):
         return False
-    planes.sort(key=lambda each: len(each[1].stock.values) < 3)
+    marked.sort(key=lambda plane: len(plane.histogram.values) < 3)
     votes: list[bool] = []
-    for pair, plane in planes[:_MASKS_TO_LOOK_AT]:
-        mask = plane.marks().expand(plane.stock.values.clip(-1).astype(np.int8))
-        if len(plane.stock.values) > 2 or not votes:
-            votes.append(_is_brushed(read_pixels(pair, plane.index, plane.source, options), mask))
+    for plane in marked[:_MASKS_TO_LOOK_AT]:
+        mask = plane.mask().expand(plane.histogram.values.clip(-1).astype(np.int8))
+        if len(plane.histogram.values) > 2 or not votes:
+            votes.append(_is_brushed(plane.image(), mask))
     return 2 * sum(votes) > len(votes)
 
 
 def _is_brushed(image: np.ndarray, mask: np.ndarray) -> bool:
-    """Whether a lone line follows no edge, or marks follow none yet lie on different things."""
+    """Whether a lone line follows no edge, or strokes follow none yet lie on unlike things."""
     edgeless, samples, has_line = [], [], False
     for value in range(1, mask.max() + 1):
         x, y, width, height = cv2.boundingRect((mask == value).view(np.uint8))
@@ -77,13 +77,13 @@ def _has_edge(image: np.ndarray, inside: np.ndarray, unlabelled: np.ndarray) -> 
 
 
 def _stands_alone(inside: np.ndarray, mask: np.ndarray) -> bool:
-    """Whether marks hardly touch other labels, unlike a rim around one."""
+    """Whether strokes hardly touch other labels, unlike a rim around one."""
     around = cv2.dilate(inside.view(np.uint8), np.ones((3, 3), np.uint8)) > inside
     return bool(np.mean(mask[around] == 0) > 0.8)
 
 
 def _elongation(inside: np.ndarray) -> float:
-    """About how many times longer than wide the marks are."""
-    marks = np.pad(inside, 1).view(np.uint8)
-    width_px = 2 * float(cv2.distanceTransform(marks, cv2.DIST_L2, 3).max())
-    return float(marks.sum() / (cv2.connectedComponents(marks)[0] - 1) / width_px**2)
+    """About how many times longer than wide the strokes are."""
+    strokes = np.pad(inside, 1).view(np.uint8)
+    width_px = 2 * float(cv2.distanceTransform(strokes, cv2.DIST_L2, 3).max())
+    return float(strokes.sum() / (cv2.connectedComponents(strokes)[0] - 1) / width_px**2)

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from cgplex.dataset.legend import BINARY_VALUES, Legend
-from cgplex.dataset.marks import Inventory, Marks, spell_value
-from cgplex.dataset.survey import Plane
+from cgplex.dataset.rle import Histogram, RleMask, spell_value
+from cgplex.dataset.summary import Summary
 from cgplex.errors import CgplexError
 from cgplex.labels import Task
 from cgplex.messages import some
@@ -29,20 +29,24 @@ class _Region:
     touches: bool
 
 
-def choose_task(planes: Sequence[Plane], legend: Legend) -> tuple[Task, str]:
+def choose_task(planes: Sequence[Summary], legend: Legend) -> tuple[Task, str]:
     """The task and the reason for it."""
-    stocks = [plane.stock for plane in planes]
-    if outlined := [stock for stock in stocks if stock.is_outlines and any(stock.names or ())]:
+    histograms = [plane.histogram for plane in planes]
+    if outlined := [
+        histogram
+        for histogram in histograms
+        if histogram.is_outlines and any(histogram.names or ())
+    ]:
         return _for_outlines(outlined)
-    if max(len(legend.foreground(stock)) for stock in stocks) > _MOST_CLASSES_IN_A_MASK:
+    if max(len(legend.foreground(histogram)) for histogram in histograms) > _MOST_CLASSES_IN_A_MASK:
         return "instance", "the masks hold many labels"
-    found = [legend.real_values(stock) for stock in stocks]
+    found = [legend.real_values(histogram) for histogram in histograms]
     values = set().union(*found)
     several = [index for index, its in enumerate(found) if len(its) > 1]
     if len(values) <= 1 or (not several and values <= BINARY_VALUES):
         return "semantic", "the masks have one foreground value"
     regions = [
-        list(_regions(planes[at].marks(), legend, found[at])) for at in several[:_MASKS_TO_LOOK_AT]
+        list(_regions(planes[at].mask(), legend, found[at])) for at in several[:_MASKS_TO_LOOK_AT]
     ]
     choice = _for_masks([its for its in found if its], regions)
     if choice is None:
@@ -54,14 +58,14 @@ def choose_task(planes: Sequence[Plane], legend: Legend) -> tuple[Task, str]:
     return choice
 
 
-def _for_outlines(stocks: Sequence[Inventory]) -> tuple[Task, str]:
-    planes = [[name for name in s.names or () if name] for s in stocks]
+def _for_outlines(histograms: Sequence[Histogram]) -> tuple[Task, str]:
+    planes = [[name for name in s.names or () if name] for s in histograms]
     names = {name for plane in planes for name in plane}
     repeats = any(len(set(plane)) < len(plane) for plane in planes)
     are_numbered = not repeats and len({re.sub(r"\d+", "", name) for name in names}) == 1
     if len(names) < 2 or are_numbered:
         return "instance", "each object is annotated on its own"
-    if all(stock.by_class for stock in stocks):
+    if all(histogram.by_class for histogram in histograms):
         return (
             "multiclass",
             "the outlines have several classes; `task='instance'` separates objects",
@@ -98,10 +102,10 @@ def _for_masks(found: list[set[int]], masks: list[list[_Region]]) -> tuple[Task,
     return None
 
 
-def _regions(marks: Marks, legend: Legend, values: set[int]) -> Iterator[_Region]:
-    own = legend.values(marks.inventory)
+def _regions(mask: RleMask, legend: Legend, values: set[int]) -> Iterator[_Region]:
+    own = legend.values(mask.histogram)
     numbers = np.where(np.isin(own, list(values)), np.searchsorted(sorted(values), own) + 1, 0)
-    labels = np.pad(marks.expand(numbers.astype(np.uint8)), 1)
+    labels = np.pad(mask.expand(numbers.astype(np.uint8)), 1)
     for number in range(1, len(values) + 1):
         x, y, width, height = cv2.boundingRect((labels == number).view(np.uint8))
         around = labels[y - 1 : y + height + 1, x - 1 : x + width + 1]

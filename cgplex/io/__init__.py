@@ -1,13 +1,7 @@
-"""Files and arrays to calibrated planes."""
+"""Files and arrays to calibrated planes. Every image is read through `open`."""
 
-from pathlib import Path
+from cgplex.io.formats import IMAGE_EXTENSIONS, is_image
+from cgplex.io.images import Array, open
+from cgplex.io.series import Series
 
-IMAGE_EXTENSIONS = (
-    *(".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".btf", ".tf8", ".bmp"),
-    *(".gif", ".webp"),
-)
-
-
-def is_image(path: Path) -> bool:
-    """Whether a format claims the file's extension."""
-    return path.name.lower().endswith(IMAGE_EXTENSIONS)
+__all__ = ["IMAGE_EXTENSIONS", "Array", "Series", "is_image", "open"]

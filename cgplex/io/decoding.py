@@ -1,11 +1,13 @@
 """Limits on what is decoded, and one clear error in place of whatever a decoder raises."""
 
 import logging
+import re
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from cgplex.errors import CgplexError
 
@@ -16,56 +18,65 @@ MAX_IMAGE_BYTES = 16 * 2**30
 MAX_ANNOTATION_BYTES = 2**29
 """In a JSON or ROI file, or in an archive once unpacked."""
 
-
-class _Hush:
-    """Holds back the decoders' warnings and log lines while any thread is decoding."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._undo = ExitStack()
-        self._thread = threading.local()
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        heard = getattr(self._thread, "heard", None)
-        if heard is not None:
-            heard.append(record.getMessage())
-        return heard is None
-
-    @contextmanager
-    def listening(self) -> Iterator[list[str]]:
-        outer = getattr(self._thread, "heard", None)
-        self._thread.heard = []
-        with self._lock:
-            self._users += 1
-            if self._users == 1:
-                self._install()
-        try:
-            yield self._thread.heard
-        finally:
-            self._thread.heard = outer
-            with self._lock:
-                self._users -= 1
-                if self._users == 0:
-                    self._undo.close()
-
-    def _install(self) -> None:
-        self._undo.enter_context(warnings.catch_warnings())
-        warnings.filterwarnings("ignore", module="PIL|tifffile|imagecodecs|roifile|zipfile")
-        for logger in map(logging.getLogger, ("tifffile", "imagecodecs", "roifile")):
-            logger.addFilter(self)
-            self._undo.callback(logger.removeFilter, self)
-
-
-_HUSH = _Hush()
+_LOGGERS = ("tifffile", "imagecodecs", "roifile")
+_IGNORE_DECODERS = (
+    "ignore",
+    None,
+    Warning,
+    re.compile("PIL|tifffile|imagecodecs|roifile|zipfile"),
+    0,
+)
+_captures: list[tuple[int, list[str]]] = []  # The thread and the lines of each open capture.
+_captures_lock = threading.Lock()
 
 
 @contextmanager
-def decoding(path: Path | str, kind: str) -> Iterator[list[str]]:
-    """Turn any failure into a message about `path`. Yields what the decoders log meanwhile."""
+def captured_log() -> Iterator[list[str]]:
+    """Keep what the decoders log on this thread from the user's log, and yield it instead."""
+    capture = threading.get_ident(), list[str]()
+    with _captures_lock:
+        _captures.append(capture)
+        for name in _LOGGERS:
+            logging.getLogger(name).addFilter(_capture)
     try:
-        with _HUSH.listening() as heard:
-            yield heard
+        yield capture[1]
+    finally:
+        with _captures_lock:
+            _captures[:] = (other for other in _captures if other is not capture)
+            for name in () if _captures else _LOGGERS:
+                logging.getLogger(name).removeFilter(_capture)
+
+
+def _capture(record: logging.LogRecord) -> bool:
+    own = [lines for thread, lines in _captures.copy() if thread == threading.get_ident()]
+    for lines in own:
+        lines.append(record.getMessage())
+    return not own
+
+
+@contextmanager
+def _without_decoders_warnings() -> Iterator[None]:
+    """Add one filter and take it out again.
+
+    `warnings.catch_warnings` puts back the list that it found, which undoes what other threads
+    did meanwhile. If one of them is using it, the filter lies in two lists.
+    """
+    found: Any = warnings.filters
+    found.insert(0, _IGNORE_DECODERS)
+    try:
+        yield
+    finally:
+        for filters in [found] if found is warnings.filters else [found, warnings.filters]:
+            with suppress(ValueError):
+                filters.remove(_IGNORE_DECODERS)
+
+
+@contextmanager
+def decoding(path: Path | str, kind: str) -> Iterator[None]:
+    """Keep the decoders quiet, and turn any failure into a message about `path`."""
+    try:
+        with _without_decoders_warnings(), captured_log():
+            yield
     except CgplexError:
         raise
     except MemoryError as error:

@@ -1,38 +1,21 @@
-"""Reading images as intensities."""
+"""Opening a file of any format, or an array."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
-from cgplex.io.channels import channels_last, has_alpha
+from cgplex.io.channels import channels_last
 from cgplex.io.decoding import decoding
-from cgplex.io.pictures import picture_source
-from cgplex.io.source import UNSURE_AXES, Header, Source
-from cgplex.messages import counted
-
-_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-
-
-@dataclass(frozen=True)
-class Image:
-    """A decoded file."""
-
-    pixels: np.ndarray
-    """(planes, height, width, channels) in the file's dtype: RGB order, no alpha."""
-    stack_shape: tuple[int, ...] = ()
-    """How the planes fold back into a stack; () for a single plane."""
-    stack_axes: str = ""
-    pixel_size: tuple[float, float] | None = None
-    """(y, x) in `unit`, where the file is calibrated."""
-    unit: str | None = None
+from cgplex.io.formats import FORMATS, find_format
+from cgplex.io.series import Series
+from cgplex.io.source import UNSURE_AXES, Format, Header, Source
+from cgplex.io.unread import PREVIEWED, is_store
 
 
 @dataclass(frozen=True)
@@ -43,82 +26,88 @@ class Array:
     pixels: Any
     channels: int = 0
     """How many it should have, if that is known. It tells which end holds them."""
+    keeps_channels: bool = False
+    """If it has that many, the last is a channel even where it looks like opaque alpha."""
 
     def __str__(self) -> str:
         return self.name
 
 
-def read_image(
-    path: PathLike, *, channels: Any = None, project: str | None = None, axes: str | None = None
-) -> Image:
-    """Decode a whole file, upright. The keywords are those of `ReadOptions`."""
-    options = ReadOptions(channels=channels, project=project, axes=axes)
-    with open_image(Path(path), image_axes(options)) as source:
-        header = source.header
-        planes = 1 if project else header.planes
-        source.check_size(planes)
-        pixels = read_plane(source, 0, options)[None]
-        if planes > 1:
-            first, pixels = pixels[0], np.empty((planes, *pixels.shape[1:]), pixels.dtype)
-            pixels[0] = first
-            for index in range(1, planes):
-                pixels[index] = read_plane(source, index, options)
-    stack = ((), "") if project else (header.stack_shape, header.stack_axes)
-    return Image(pixels, *stack, header.pixel_size, header.unit)
+class ImageFile(tuple[Series, ...]):
+    """The series in a file, of which there is at least one."""
 
-
-def select_channels(array: np.ndarray, channels: Any = None) -> np.ndarray:
-    """An array as (height, width, channels), without opaque alpha, with only `channels`."""
-    with open_image(Array("The image", array)) as source:
-        return read_plane(source, 0, ReadOptions(channels=channels))
-
-
-def image_axes(options: ReadOptions) -> str | None:
-    """What a third axis is taken for where the file does not say."""
-    if options.axes or bool(options.project) == bool(options.channels):
-        return options.axes
-    return "ZYX" if options.project else UNSURE_AXES
+    @property
+    def only(self) -> Series:
+        """For callers that take a file for one image."""
+        if len(self) > 1:
+            raise CgplexError(
+                f"{self[0].file}: holds {len(self)} images. Save each in a file of its own."
+            )
+        return self[0]
 
 
 @contextmanager
-def open_image(image: Path | Array, axes: str | None = None) -> Iterator[Source]:
-    """Open a file or an array. Whatever goes wrong while it is open is reported against it."""
-    if isinstance(image, Array):
-        yield _array_source(image)
-        return
-    with decoding(image, "an image") as logged, image.open("rb") as file:
-        is_tiff = file.read(4) in _TIFF_SIGNATURES
-        file.seek(0)
-        if not is_tiff:
-            yield picture_source(os.fspath(image), file)
-            return
-        from cgplex.io.tiff import TiffFile, tiff_source
+def open(
+    image: PathLike | np.ndarray | Array,
+    *,
+    channels: Sequence[int] = (),
+    project: str | None = None,
+    axes: str | None = None,
+) -> Iterator[ImageFile]:
+    """Read the headers of a file or an array. Planes can be read until the block ends.
 
-        with TiffFile(file) as tiff:
-            yield tiff_source(image, tiff, axes, logged)
-
-
-def read_plane(source: Source, index: int, options: ReadOptions) -> np.ndarray:
-    """One plane's intensities or, under `options.project`, those of the flattened stack."""
-    count = source.header.planes
-    if not options.project or count == 1:
-        return _intensities(source, index, options.channels)
-    planes = (_intensities(source, at, options.channels) for at in range(count))
-    first = next(planes)
-    combine = {"max": np.fmax, "min": np.fmin, "mean": np.add}[options.project]
-    flat = first.astype(np.float64 if options.project == "mean" else first.dtype)
-    for plane in planes:
-        combine(flat, plane, out=flat)
-    if options.project == "mean":
-        flat = flat / count if first.dtype.kind == "f" else np.rint(flat / count)
-    return flat.astype(first.dtype, copy=False)
+    They hold only `channels`, and `project` flattens each stack by its "max", "mean" or "min".
+    `axes` serves where a file does not name its own.
+    """
+    image = Array("The image", image) if isinstance(image, np.ndarray) else image
+    if not axes and bool(project) != bool(channels):  # The options tell what is expected.
+        axes = "ZYX" if project else UNSURE_AXES
+    with ExitStack() as opened:
+        if isinstance(image, Array):
+            sources: Sequence[Source] = [_array_source(image)]
+        else:
+            image = Path(image)
+            with decoding(image, "an image"):
+                sources = opened.enter_context(_format(image).open(image, axes))
+                if not sources:
+                    raise ValueError("it holds no image")
+        how = tuple(channels), project, isinstance(image, Array)
+        try:
+            yield ImageFile(Series(str(image), source, *how) for source in sources)
+        except MemoryError as error:
+            raise CgplexError(f"{image}: is too large for this computer's memory.") from error
 
 
-def split_alpha(source: Source, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """A plane's colour channels, and its alpha if it has any."""
-    if source.alpha or (source.alpha is None and has_alpha(pixels)):
-        return pixels[..., :-1], pixels[..., -1]
-    return pixels, None
+@dataclass(frozen=True)
+class Image(Header):
+    """A decoded file."""
+
+    pixels: np.ndarray = field(kw_only=True)
+    """(planes, height, width, channels)."""
+
+
+def read_image(path: PathLike, **options: Any) -> Image:
+    """All the planes of a file at once. The options are those of `open`."""
+    with open(path, **options) as file:
+        header = file.only.header
+        return Image(**vars(header), pixels=np.stack([*map(file.only.plane, range(header.planes))]))
+
+
+def _format(path: Path) -> Format:
+    start, is_folder = b"", path.is_dir()
+    if not is_folder:
+        with path.open("rb") as file:
+            start = file.read(512)
+    is_previewed = path.suffix.lower() in PREVIEWED
+    if not is_previewed and (found := find_format(path, start)):
+        return found
+    if is_previewed or is_store(path):
+        raise CgplexError(f"{path}: is in no format that cgplex reads. Export it as TIFF or PNG.")
+    if is_folder:
+        raise CgplexError(f"{path}: is a folder. Give one image file.")
+    *names, last = (name for known in FORMATS for name in known.names)
+    cause = f"is not a {', '.join(names)} or {last} image" if start else "is empty"
+    raise CgplexError(f"{path}: {cause}. Export it again, as TIFF or PNG.")
 
 
 def _array_source(array: Array) -> Source:
@@ -127,29 +116,5 @@ def _array_source(array: Array) -> Source:
     except ValueError as error:
         raise CgplexError(f"{array}: {error}.") from error
     height, width, channels = pixels.shape
-    header = Header(height, width, channels, pixels.dtype)
-    return Source(array.name, header, lambda _: pixels, alpha=None)
-
-
-def _intensities(source: Source, index: int, channels: tuple[int, ...]) -> np.ndarray:
-    pixels, _ = split_alpha(source, source.plane(index))
-    if source.palette is not None and not (source.imagej or is_ramp(source.palette)):
-        pixels = source.palette[pixels[..., 0]]
-    elif source.white_is_zero and not source.imagej:
-        pixels = ~pixels
-    count = pixels.shape[2]
-    if channels and max(channels) >= count:
-        raise CgplexError(
-            f"{source.name}: has {counted(count, 'channel')}, counted from 0, "
-            f"so `channels` cannot pick {max(channels)}."
-        )
-    return np.ascontiguousarray(pixels[..., list(channels)] if channels else pixels)
-
-
-def is_ramp(palette: np.ndarray) -> bool:
-    """Whether a palette only tints intensities, instead of listing the picture's colours."""
-    entries = palette.astype(int)
-    if (entries == entries[:, :1]).all():
-        return bool((np.abs(np.diff(entries[:, 0])) == 1).all())
-    steps = np.abs(np.diff(entries, axis=0)).max(axis=1)
-    return bool(np.mean(steps <= 16) > 0.97 and np.mean(steps > 0) > 0.75)
+    alpha = False if array.keeps_channels and channels == array.channels else None
+    return Source(Header(height, width, channels, pixels.dtype), lambda _: pixels, alpha=alpha)

@@ -1,15 +1,14 @@
-"""An open image of any format: its header, and its planes one at a time."""
+"""What a file format declares, and what it gives for each series in a file."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from cgplex.dataset.orientation import upright
-from cgplex.errors import CgplexError
-from cgplex.io.decoding import MAX_IMAGE_BYTES, MAX_PIXELS
+from cgplex.io.tiles import Tiling
 
 UNSURE_AXES = "?YX"
 """In place of a TIFF's axes: channels are wanted, so many unnamed pages may be those or planes."""
@@ -17,7 +16,7 @@ UNSURE_AXES = "?YX"
 
 @dataclass(frozen=True)
 class Header:
-    """What a file says about itself. Sizes are those of the upright image."""
+    """What a file says about one series. Sizes are those of the upright image."""
 
     height: int
     width: int
@@ -26,7 +25,15 @@ class Header:
     dtype: np.dtype
     stack_shape: tuple[int, ...] = ()
     stack_axes: str = ""
+    """T or Z for each axis of `stack_shape`. Planes are counted with the last one fastest."""
+    name: str = ""
+    """The series' own, if the file gives it one."""
+    channel_names: tuple[str, ...] = ()
+    """One for each stored channel, or none at all."""
     pixel_size: tuple[float, float] | None = None
+    """(y, x) in `unit`, where the file is calibrated."""
+    z_step: float | None = None
+    """From one plane to the next along Z, in `unit`."""
     unit: str | None = None
     page_axes: str = ""
     """The axes that a TIFF's pages run through: `stack_axes`, and "C" if channels are pages."""
@@ -67,14 +74,16 @@ class Header:
 
 @dataclass(frozen=True)
 class Source:
-    """The stored samples of an image, before they are taken as intensities or as labels."""
+    """The stored samples of one series, before they are taken as intensities or as labels."""
 
-    name: str
     header: Header
     decode: Callable[[int], np.ndarray]
     """A plane's number -> (height, width, channels), as stored."""
     locate: Callable[[int], Callable[[], np.ndarray]] | None = None
-    """The same in two steps. The second can be pickled, and needs no open file."""
+    """The same in two steps, where opening a long stack is slow. The second step can be pickled,
+    and needs no open file."""
+    decode_bands: Callable[[Tiling], Iterator[np.ndarray]] | None = None
+    """A lone upright plane from top to bottom, so that a huge one is never in memory whole."""
     palette: np.ndarray | None = None
     """(entries, 3) uint8 colours, where the samples are indices."""
     alpha: bool | None = False
@@ -84,39 +93,16 @@ class Source:
     white_is_zero: bool = False
     lossy: bool = False
 
-    def plane(self, index: int) -> np.ndarray:
-        """One plane, upright and in native byte order."""
-        self.check_size(planes=1)
-        pixels = self.decode(index)
-        if pixels.dtype == bool:
-            pixels = np.where(pixels, np.uint8(255), np.uint8(0))
-        pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
-        pixels = upright(pixels, self.header.orientation)
-        if pixels.shape[:2] != (self.header.height, self.header.width):
-            raise ValueError("its pixels do not have the size that its header states")
-        return pixels
 
-    def detached(self, index: int) -> "Source | None":
-        """A source of this plane alone, which reads it without searching the stack again."""
-        if self.locate is None:
-            return None
-        return replace(self, decode=partial(_only_plane, self.locate(index)), locate=None)
+@dataclass(frozen=True)
+class Format:
+    """A kind of image file. Whatever its functions raise is reported as damage to the file."""
 
-    def check_size(self, planes: int) -> None:
-        """Refuse, from the header alone, to decode more than the limits allow."""
-        _, height, width, channels = self.header.shape
-        if height * width > MAX_PIXELS:
-            raise CgplexError(
-                f"{self.name}: is {width:,} × {height:,} pixels; the limit is {MAX_PIXELS:,} "
-                "pixels in a plane. Cut it into smaller images."
-            )
-        size = planes * height * width * channels * self.header.dtype.itemsize
-        if size > MAX_IMAGE_BYTES:
-            raise CgplexError(
-                f"{self.name}: would take {size >> 30:,} GB of memory; the limit is "
-                f"{MAX_IMAGE_BYTES >> 30} GB. Split it into smaller files."
-            )
-
-
-def _only_plane(read: Callable[[], np.ndarray], _: int) -> np.ndarray:
-    return read()
+    names: tuple[str, ...]
+    """What users call it."""
+    extensions: tuple[str, ...]
+    """In lower case, with the dot. In a folder, these tell images from other files."""
+    recognises: Callable[[Path, bytes], bool]
+    """From the path and the file's first 512 bytes, of which a folder has none."""
+    open: Callable[[Path, str | None], AbstractContextManager[Sequence[Source]]]
+    """From the path and the axes to assume where the file names none: each series, undecoded."""

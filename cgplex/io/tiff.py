@@ -1,19 +1,20 @@
-"""TIFF files: plain, ImageJ hyperstacks and OME."""
+"""What a TIFF holds: its axes, its colours and whether it is whole."""
 
 import math
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
 
-from cgplex.dataset.orientation import upright_size
 from cgplex.errors import CgplexError
-from cgplex.io.source import UNSURE_AXES, Header, Source
-from cgplex.io.tiff_planes import StoredPlane, locate_plane
-from cgplex.io.units import converted, unit_symbol
+from cgplex.io.axes import Axes
+from cgplex.io.source import UNSURE_AXES, Source
+from cgplex.io.tiff_bands import band_decoder
+from cgplex.io.tiff_metadata import read_metadata
+from cgplex.io.tiff_planes import locate_plane
 
 # tifffile logs these and carries on, with planes left out or filled with zeros.
 _DATA_LOSS = re.compile(
@@ -21,12 +22,10 @@ _DATA_LOSS = re.compile(
     "|are zeroed|is missing|missing data"
 )
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
-_COARSEST_CALIBRATION_UM = 20
-"""Resolution tags that give larger pixels describe a screen or a printer, up to 1,200 dpi."""
 
 
 def tiff_source(path: Path, tiff: TiffFile, axes: str | None, logged: list[str]) -> Source:
-    """Describe an open TIFF. `axes` serves where the file does not name its own."""
+    """Describe an open TIFF as one series. `axes` serves where the file does not name its own."""
     _check_page_chain(tiff)
     parts = _parts(path, tiff)
     for line in filter(_DATA_LOSS.search, logged):
@@ -39,50 +38,35 @@ def tiff_source(path: Path, tiff: TiffFile, axes: str | None, logged: list[str])
     if len(parts) > 1:
         shape, stated = (len(parts), *shape), "Q" + stated
     named, unnamed = _name_axes(shape, stated, None if axes == UNSURE_AXES else axes)
-    stack = [i for i, axis in enumerate(named) if axis not in "YXCS" and shape[i] > 1]
-    colour = [i for i, axis in enumerate(named) if axis in "CS"]
-    if axes == UNSURE_AXES and not colour and any(named[i] in "QI" for i in stack):
+    is_unnamed_stack = any(axis in "QI" and n > 1 for axis, n in zip(named, shape, strict=True))
+    if axes == UNSURE_AXES and is_unnamed_stack and not set(named) & set("CS"):
         raise CgplexError(
             f"{path}: does not say whether its {math.prod(shape[:-2])} pages are channels or "
             "planes, and `channels` picks among channels. Save it as an ImageJ hyperstack or "
             "OME-TIFF, or train with `axes='CYX'` or `axes='ZYX'`."
         )
-    paged = [i for i, axis in enumerate(named[: named.index("Y")]) if axis != "S" and shape[i] > 1]
-    order = [*stack, named.index("Y"), named.index("X"), *colour]
-    order += [i for i in range(len(shape)) if i not in order]
-    height, width = shape[named.index("Y")], shape[named.index("X")]
-    stack_shape = tuple(shape[i] for i in stack)
     if not math.prod(shape):
         raise ValueError("it holds no pixels")
-
-    def locate(index: int) -> StoredPlane:
-        where = [slice(None)] * len(shape)
-        for axis, at in zip(stack, np.unravel_index(index, stack_shape), strict=True):
-            where[axis] = slice(at, at + 1)
-        return locate_plane(parts, where, order, (height, width))
-
+    paged = [i for i, axis in enumerate(named[: named.index("Y")]) if axis != "S" and shape[i] > 1]
     orientation = page.tags.valueof("Orientation", 1)
     orientation = int(orientation) if orientation in range(1, 9) else 1
-    pixel_size, unit = _calibration(tiff, page)
-    header = Header(
-        *upright_size(height, width, orientation),
-        math.prod(shape[i] for i in colour),
-        np.dtype(np.uint8 if series.dtype == bool else series.dtype).newbyteorder("="),
-        stack_shape=stack_shape,
-        stack_axes="".join("T" if named[i] == "T" else "Z" for i in stack),
-        pixel_size=pixel_size[::-1] if pixel_size and orientation > 4 else pixel_size,
-        unit=unit,
+    layout = Axes(named, shape)
+    header = layout.header(
+        series.dtype,
+        orientation,
+        name=series.name,
         page_axes="".join(named[i] if named[i] in "TC" else "Z" for i in paged),
         page_shape=tuple(shape[i] for i in paged),
         is_hyperstack=len(paged) > 1 and (tiff.is_imagej or tiff.is_ome),
-        orientation=orientation,
         unnamed_axis=unnamed,
+        **read_metadata(tiff, page, named, shape, orientation),
     )
+    locate = partial(locate_plane, parts, layout)
     return Source(
-        str(path),
         header,
-        lambda index: locate(index).read(),
-        locate=lambda index: locate(index).read,
+        lambda index: locate(index)(),
+        locate=locate,
+        decode_bands=band_decoder(series, header),
         palette=_palette(series) if header.channels == 1 else None,
         alpha=_alpha(series, named),
         imagej=tiff.is_imagej,
@@ -179,35 +163,3 @@ def _alpha(series: Any, axes: str) -> bool | None:
     # tifffile declares the last of any four channels to be alpha, so there it may be a stain.
     trusted = series.kind != "shaped" and series.dtype == np.uint8 and "C" not in axes
     return True if declared and trusted and series.keyframe.samplesperpixel in (2, 4) else None
-
-
-def _calibration(tiff: TiffFile, page: Any) -> tuple[tuple[float, float] | None, str | None]:
-    """The pixel's height and width, and their unit."""
-    try:
-        y, x, unit = _ome_pixel(tiff) if tiff.is_ome else _tagged_pixel(tiff, page)
-    except (KeyError, TypeError, ValueError, ZeroDivisionError, ElementTree.ParseError):
-        return None, None
-    if unit.lower() in ("", "pixel", "pixels") or not (0 < y < math.inf and 0 < x < math.inf):
-        return None, None
-    return (y, x), unit
-
-
-def _ome_pixel(tiff: TiffFile) -> tuple[float, float, str]:
-    pixels = ElementTree.fromstring(tiff.ome_metadata or "").find(".//{*}Pixels")
-    facts = {} if pixels is None else pixels.attrib
-    y_unit, unit = (unit_symbol(facts.get(f"PhysicalSize{axis}Unit", "µm")) for axis in "YX")
-    y, x = (float(facts[f"PhysicalSize{axis}"]) for axis in "YX")
-    return converted(y, y_unit, unit), x, unit
-
-
-def _tagged_pixel(tiff: TiffFile, page: Any) -> tuple[float, float, str]:
-    ratios = [page.tags[name].value for name in ("YResolution", "XResolution")]
-    y, x = (length / pixels for pixels, length in ratios)
-    facts = tiff.imagej_metadata or {}
-    if unit := unit_symbol(str(facts.get("unit", ""))):
-        y = converted(y, unit_symbol(str(facts.get("yunit") or unit)), unit)
-    if unit and unit != "inch":
-        return y, x, unit
-    per_unit = {RESUNIT.INCH: 25_400, RESUNIT.CENTIMETER: 10_000, RESUNIT.MILLIMETER: 1000}
-    scale = 25_400 if unit else (per_unit | {RESUNIT.MICROMETER: 1})[page.resolutionunit]
-    return y * scale, x * scale, "µm" if x * scale < _COARSEST_CALIBRATION_UM else ""

@@ -3,7 +3,15 @@
 import os
 from pathlib import Path
 
-PREVIEWED = (".vsi", ".dng", ".nef", ".cr2", ".arw", ".pef", ".srw", ".3fr", ".iiq")
+from cgplex.io.formats import IMAGE_EXTENSIONS
+
+
+def _unread(*lists: str) -> tuple[str, ...]:
+    """Without the extensions that a format declares."""
+    return tuple(each for each in " ".join(lists).split() if each not in IMAGE_EXTENSIONS)
+
+
+PREVIEWED = _unread(".vsi .dng .nef .cr2 .arw .pef .srw .3fr .iiq")
 """These open as TIFFs, but what is seen that way is a preview and not the image."""
 
 _MICROSCOPES = (
@@ -18,9 +26,8 @@ _PICTURES = (
     ".pfm .cr3 .orf .raf .rw2"
 )
 _VIDEOS = ".mp4 .m4v .mov .avi .mkv .webm .wmv .mpg .mpeg .mts .cine"
-UNREAD_EXTENSIONS = (
-    *f"{_MICROSCOPES} {_SLIDES} {_MEDICAL} {_ARRAYS} {_PICTURES} {_VIDEOS}".split(),
-    *PREVIEWED,
+UNREAD_EXTENSIONS = PREVIEWED + _unread(
+    _MICROSCOPES, _SLIDES, _MEDICAL, _ARRAYS, _PICTURES, _VIDEOS
 )
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 

@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from cgplex import io
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
-from cgplex.io.images import Image, read_image, select_channels
+from cgplex.io.images import ImageFile
 from cgplex.pipeline.graph import Pipeline
-from cgplex.pipeline.tiling import run_array
+from cgplex.pipeline.running import run_array
 
 ImageLike = np.ndarray | PathLike
 
@@ -35,14 +37,42 @@ def predict_image(pipeline: Pipeline, image: Any) -> Any:
     """The result for an array or a file, or a list of results for a list of those."""
     if is_many(image):
         return [predict_image(pipeline, each) for each in image]
-    if not isinstance(image, str | os.PathLike):
-        return run_array(pipeline, one_plane(pipeline, image))
-    stack = read_stack(pipeline, image)
-    with blaming(image):
-        results = [run_array(pipeline, plane) for plane in stack.pixels]
-    if not stack.stack_shape:
+    with open_as_trained(pipeline, image) as file, blaming(image):
+        header = file.only.header
+        planes = (_plane(pipeline, file.only, index) for index in range(header.planes))
+        results = [run_array(pipeline, plane) for plane in planes]
+    if not header.stack_shape:
         return results[0]
-    return np.stack(results).reshape(*stack.stack_shape, *results[0].shape)
+    return np.stack(results).reshape(*header.stack_shape, *results[0].shape)
+
+
+def one_plane(pipeline: Pipeline, image: ImageLike) -> np.ndarray:
+    """One plane with the model's channels. Of a stack, the middle one."""
+    with open_as_trained(pipeline, only_one(image)) as file:
+        return _plane(pipeline, file.only, file.only.header.planes // 2)
+
+
+def open_as_trained(pipeline: Pipeline, image: ImageLike) -> AbstractContextManager[ImageFile]:
+    """Open a file or an array with the model's channels, projection and axes."""
+    reading, channels = pipeline.reading, pipeline.scaling.channels
+    is_file = isinstance(image, str | os.PathLike)
+    array = io.Array("The image", image, 0 if reading.channels else channels, keeps_channels=True)
+    return io.open(
+        image if is_file else array,
+        channels=reading.channels,
+        project=reading.project,
+        axes=reading.axes,
+    )
+
+
+def check_channels(pipeline: Pipeline, series: io.Series, found: int) -> None:
+    """Leave to the model only what its pixels decide: grey or RGB, and an array's alpha."""
+    wanted = pipeline.scaling.channels
+    is_open = {found, wanted} == {1, 3} or (series.in_memory and found <= 4)
+    if found != wanted and not is_open:
+        raise CgplexError(
+            f"{series.file}: has {found} channel(s), and the model was trained on {wanted}."
+        )
 
 
 @contextmanager
@@ -51,29 +81,12 @@ def blaming(image: ImageLike) -> Iterator[None]:
     try:
         yield
     except CgplexError as error:
-        if not isinstance(image, str | os.PathLike) or str(error).startswith(os.fspath(image)):
+        if not isinstance(image, str | os.PathLike) or str(error).startswith(str(Path(image))):
             raise
         raise CgplexError(f"{image}: {error}") from error
 
 
-def read_stack(pipeline: Pipeline, path: PathLike) -> Image:
-    """All the planes of a file, with the model's channels."""
-    reading = pipeline.reading
-    image = read_image(path, channels=reading.channels, project=reading.project, axes=reading.axes)
-    check_channels(pipeline, path, image.pixels.shape[-1])
-    return image
-
-
-def one_plane(pipeline: Pipeline, image: ImageLike) -> np.ndarray:
-    """One plane with the model's channels. Of a stack, the middle one."""
-    image = only_one(image)
-    if isinstance(image, str | os.PathLike):
-        pixels = read_stack(pipeline, image).pixels
-        return pixels[len(pixels) // 2]
-    return select_channels(image, pipeline.reading.channels) if pipeline.reading.channels else image
-
-
-def check_channels(pipeline: Pipeline, path: PathLike, found: int) -> None:
-    wanted = pipeline.scaling.channels
-    if found != wanted and {found, wanted} != {1, 3}:  # A file says itself what is alpha.
-        raise CgplexError(f"{path}: has {found} channel(s), and the model was trained on {wanted}.")
+def _plane(pipeline: Pipeline, series: io.Series, index: int) -> np.ndarray:
+    plane = series.plane(index)
+    check_channels(pipeline, series, plane.shape[2])
+    return plane

@@ -1,19 +1,17 @@
 """The planes of an image to predict, one at a time and with all their channels."""
 
-import os
 from collections.abc import Generator
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 
+from cgplex import io
 from cgplex.errors import CgplexError
-from cgplex.io.images import Array, image_axes, open_image, read_plane
 from cgplex.io.rasters import Channels, Raster
-from cgplex.io.source import Header, Source
+from cgplex.io.source import Header
 from cgplex.io.tiles import Tiling
 from cgplex.pipeline.graph import Pipeline
-from cgplex.prediction.images import ImageLike, check_channels
+from cgplex.prediction.images import ImageLike, check_channels, open_as_trained
 from cgplex.prediction.options import PixelSize
 
 
@@ -52,43 +50,21 @@ def frames(
     pipeline: Pipeline, image: ImageLike, tiling: Tiling, alone: bool = True
 ) -> Generator[Frame]:
     """Read as the training images were. Close the iterator if it is not used up."""
-    reading = pipeline.reading
-    array = Array("The image", image, 0 if reading.channels else pipeline.scaling.channels)
-    given = Path(image) if isinstance(image, str | os.PathLike) else array
-    with open_image(given, image_axes(reading)) as source:
-        header = source.header
-        if reading.project:
-            header = replace(header, stack_shape=(), stack_axes="")
-        must_wait = not alone and tiling.is_large((header.height, header.width))
-        for index in range(0 if must_wait else header.planes):
-            raw = _read(pipeline, given, source, index, tiling)
-            frame = Frame(header, index, raw, _models_channels(pipeline, given, raw))
-            if index < header.planes - 1:
-                yield frame
-    if must_wait:
-        raise TooLargeToShare  # Out here, or it would be reported as damage to the file.
-    del source  # With it goes the decoder's own copy of the pixels, before the work on them.
-    yield frame
+    with open_as_trained(pipeline, image) as file:
+        series, header = file.only, file.only.header
+        if not alone and tiling.is_large((header.height, header.width)):
+            raise TooLargeToShare
+        for index in range(header.planes):
+            raw = series.raster(index, tiling)
+            yield Frame(header, index, raw, _models_channels(pipeline, series, raw))
 
 
-def _read(
-    pipeline: Pipeline, given: Path | Array, source: Source, index: int, tiling: Tiling
-) -> Raster:
-    if isinstance(given, Path) and tiling.is_large(source.header.shape[1:]):
-        from cgplex.io.large_tiff import read_in_bands
-
-        if (raster := read_in_bands(given, source, tiling)) is not None:
-            return raster
-    return tiling.keep(read_plane(source, index, replace(pipeline.reading, channels=())))
-
-
-def _models_channels(pipeline: Pipeline, given: Path | Array, raw: Raster) -> Raster:
-    picked, count = pipeline.reading.channels, raw.shape[2]
+def _models_channels(pipeline: Pipeline, series: io.Series, raw: Raster) -> Raster:
+    picked, count = series.channels, raw.shape[2]
     if picked and max(picked) >= count:
         raise CgplexError(
-            f"{given}: has {count} channel(s), and the model uses channel {max(picked)}, "
+            f"{series.file}: has {count} channel(s), and the model uses channel {max(picked)}, "
             "counted from 0."
         )
-    if isinstance(given, Path):
-        check_channels(pipeline, given, len(picked) or count)
+    check_channels(pipeline, series, len(picked) or count)
     return Channels(raw, picked) if picked else raw

@@ -2,8 +2,6 @@
 
 import io
 import json
-import subprocess
-import sys
 import warnings
 import zipfile
 
@@ -12,12 +10,11 @@ import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_array_equal, assert_equal
 from PIL import Image
 from roifile import ImagejRoi
 
 from cgplex.errors import CgplexError
-from cgplex.io.images import read_image
 
 MASK = np.kron(np.arange(12).reshape(3, 4) % 3, np.ones((8, 8))).astype(np.uint8) * 100
 SQUARE = [[2, 2], [12, 2], [12, 12], [2, 12]]
@@ -54,8 +51,8 @@ FILES = {
     "lzw.tif": tiff(compression="lzw", tile=(16, 16)),
     "fax.tif": picture("TIFF", "1", compression="group4"),
     "jpeg.tif": tiff(compression="jpeg"),
-    "imagej.tif": tiff(np.stack([MASK] * 2), imagej=True),
-    "ome.tif": tiff(np.stack([MASK] * 2), ome=True),
+    "imagej.tif": tiff(np.stack([MASK] * 2), imagej=True, metadata={"axes": "ZYX"}),
+    "ome.tif": tiff(np.stack([MASK] * 2), ome=True, metadata={"axes": "ZYX"}),
     "a.roi": ROI,
     "a.zip": roi_set(ROI),
 }
@@ -92,17 +89,40 @@ JSON = st.recursive(
 )
 
 
-def check(folder, capfd, caplog):
+def read(folder, capfd, caplog):
+    """The image and its labels, or the message that refuses them."""
     with warnings.catch_warnings(record=True) as shown:
         warnings.simplefilter("always")
         try:
-            image, labels = folder.load(task="instance").samples[0].load()
-            assert image.shape[:2] == labels.shape
+            outcome = folder.load(task="instance").samples[0].load()
+            assert outcome[0].shape[:2] == outcome[1].shape
         except CgplexError as error:
-            assert str(folder.root) in str(error)
+            outcome = str(error)
     assert not [str(warning.message) for warning in shown]
     assert capfd.readouterr() == ("", "")
     assert not [record for record in caplog.records if record.levelname != "DEBUG"]
+    return outcome
+
+
+def put_pair(folder, name, content):
+    """The content as an annotation and, if it can be one, as its image too."""
+    if name.endswith((".roi", ".zip")):
+        folder.put("images/a.png", MASK)
+    else:
+        folder.put(f"images/{name}", content)
+    folder.put(f"masks/{name}", content)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_the_files_are_sound_before_they_are_damaged(folder, capfd, caplog, name):
+    put_pair(folder, name, FILES[name])
+    image, labels = read(folder, capfd, caplog)
+    expected = Image.fromarray(MASK).convert("1" if name == "fax.tif" else "L").convert("L")
+    assert np.abs(image[..., 0] - np.asarray(expected, int)).mean() < 3
+    if name.endswith((".roi", ".zip")):
+        assert_array_equal(np.argwhere(labels)[[0, -1]], [[2, 2], [11, 11]])
+    else:
+        assert_array_equal(labels > 0, image[..., 0] > 50)
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -110,76 +130,17 @@ def check(folder, capfd, caplog):
 def test_damaged_bytes(folder, capfd, caplog, name, data):
     content = bytearray(FILES[name])
     places = st.integers(0, len(content) - 1) | st.integers(0, min(len(content) - 1, 200))
-    for place, byte in data.draw(st.lists(st.tuples(places, st.integers(0, 255)), max_size=4)):
+    changes = data.draw(st.lists(st.tuples(places, st.integers(0, 255)), max_size=4))
+    for place, byte in changes:
         content[place] = byte
-    content = bytes(content[: data.draw(st.none() | places)])
-    if name.endswith((".roi", ".zip")):
-        folder.put("images/a.png", MASK)
-    else:
-        folder.put(f"images/{name}", content)
-    folder.put(f"masks/{name}", content)
-    check(folder, capfd, caplog)
-
-
-def test_lzw_that_starts_with_an_undefined_code(folder):
-    content = bytearray(FILES["lzw.tif"])
-    with tifffile.TiffFile(io.BytesIO(content)) as file:
-        content[file.pages[0].dataoffsets[0] + 1] = 0x68
-    folder.put_masks(MASK)
-    folder.put("images/0.png", bytes(content))
-    assert "0.png: is truncated, damaged" in folder.refusal()
-
-
-def refusal_in_a_process(folder, content):
-    """So that a crash or an endless loop fails one test only."""
-    folder.put_masks(MASK)
-    folder.put("images/0.png", bytes(content))
-    command = [sys.executable, "-m", "cgplex", "inspect", folder.root]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
-    assert done.returncode == 1
-    return done.stderr
-
-
-def test_lzw_with_an_undefined_code_after_a_clear_in_mid_strip(folder):
-    content = bytearray(tiff(compression="lzw"))
-    with tifffile.TiffFile(io.BytesIO(content)) as file:
-        start = file.pages[0].dataoffsets[0]
-    codes = [256, 1, 2, 3, 256, 400, 258, 258]
-    content[start : start + 9] = int("".join(f"{code:09b}" for code in codes), 2).to_bytes(9)
-    assert "0.png: is truncated, damaged" in refusal_in_a_process(folder, content)
-
-
-@pytest.mark.parametrize(("pages", "how"), [(1, {}), (120, {"bigtiff": True, "byteorder": ">"})])
-def test_tiff_pages_that_run_in_a_circle(folder, pages, how):
-    content = bytearray(tiff(np.stack([MASK] * pages), metadata=None, **how))
-    with tifffile.TiffFile(io.BytesIO(content)) as file:
-        at, size = file.pages.next_page_offset, file.tiff.offsetsize
-    content[at : at + size] = content[size : 2 * size]
-    assert "circle" in refusal_in_a_process(folder, content)
-
-
-def test_a_tiff_page_that_overruns_the_file_and_so_points_to_itself(folder):
-    content = bytearray(picture("TIFF", "1", compression="group4"))
-    with tifffile.TiffFile(io.BytesIO(content)) as file:
-        at, page = file.pages.next_page_offset, file.pages[0].tags["StripOffsets"].offset
-    content[at:] = page.to_bytes(4, "little")
-    assert "list of pages" in refusal_in_a_process(folder, content)
-
-
-@pytest.mark.parametrize("compression", ["tiff_lzw", "tiff_ccitt", "group3", "group4"])
-@pytest.mark.parametrize("tags", [{}, {266: 2}, {278: 7}], ids=["plain", "reversed", "strips"])
-def test_sound_bilevel_tiffs_are_read_through_libtiff(folder, compression, tags):
-    bits = MASK[:, :29] > 0
-    path = folder.put("a.tif", Image.fromarray(bits), compression=compression, tiffinfo=tags)
-    assert_array_equal(read_image(path).pixels.squeeze() > 0, bits)
-
-
-@pytest.mark.parametrize("dtype", ["u1", "u2", "f4"])
-@pytest.mark.parametrize("how", [{"tile": (32, 48)}, {"rowsperstrip": 7, "byteorder": ">"}])
-def test_sound_lzw_with_a_predictor_is_read_through_libtiff(folder, rgb, dtype, how):
-    image = rgb.astype(dtype)
-    path = folder.put("a.tif", image, compression="lzw", predictor=True, photometric="rgb", **how)
-    assert_array_equal(read_image(path).pixels[0], image)
+    put_pair(folder, name, bytes(content[: data.draw(st.none() | places)]))
+    outcome = read(folder, capfd, caplog)
+    if isinstance(outcome, str):
+        assert str(folder.root) in outcome
+        assert name in outcome
+    elif name.endswith(".png") or not changes:  # Checksums and lengths leave no doubt.
+        put_pair(folder, name, FILES[name])
+        assert_equal(outcome, read(folder, capfd, caplog))
 
 
 def altered(node, data):
@@ -196,8 +157,18 @@ def altered(node, data):
 
 
 @pytest.mark.parametrize("kind", DOCUMENTS)
+def test_the_documents_are_sound_before_they_are_altered(folder, capfd, caplog, kind):
+    folder.put("images/a.png", MASK)
+    folder.put("masks/a.json", DOCUMENTS[kind])
+    _, labels = read(folder, capfd, caplog)
+    assert labels[3, 7] > 0
+    assert labels[15, 20] == 0
+
+
+@pytest.mark.parametrize("kind", DOCUMENTS)
 @given(data=st.data())
 def test_altered_json(folder, capfd, caplog, kind, data):
     folder.put("images/a.png", MASK)
     folder.put("masks/a.json", json.dumps(altered(DOCUMENTS[kind], data)).encode())
-    check(folder, capfd, caplog)
+    if isinstance(outcome := read(folder, capfd, caplog), str):
+        assert str(folder.root) in outcome

@@ -90,7 +90,7 @@ def test_classes_and_objects_may_fill_the_image(folder):
 @pytest.mark.parametrize("ground", [1, 255])
 def test_a_background_is_no_object(folder, objects, ground):
     folder.put_masks(np.where(objects, objects + 1, ground).astype(np.uint8))
-    assert f"--background '{ground}'" in folder.refusal(task="instance")
+    assert f"--background {ground}" in folder.refusal(task="instance")
 
 
 @pytest.mark.parametrize("divisor", [65535, 400, 1000])
@@ -234,7 +234,7 @@ def test_an_inverted_mask_is_told_by_the_image(folder, binary, share, levels):
     truths[1] = ~slab
     put_pairs(folder, images, truths)
     assert folder.refusal().startswith(f"{folder.root / 'masks/1.png'}: is probably inverted")
-    assert "--background '0'" in folder.refusal(task="instance")
+    assert "--background 0" in folder.refusal(task="instance")
     assert_array_equal(folder.load(background=0).samples[1].load()[1], ~slab)
     assert len(load.from_arrays(images, truths, ReadOptions()).samples) == 3
 

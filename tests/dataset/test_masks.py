@@ -126,7 +126,7 @@ def test_dark_objects(folder, binary, white):
 
 def test_masks_without_a_zero_need_their_background_named(folder, binary):
     folder.put_masks(binary // 255 + 1)
-    assert "--background '1'" in folder.refusal()
+    assert "--background 1" in folder.refusal()
     assert_array_equal(folder.labels(background=1), binary > 0)
 
 

@@ -13,7 +13,7 @@ from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 from skimage.measure import points_in_poly
 
 from cgplex.dataset.coco import CocoEntry, coco_drawing
-from cgplex.dataset.raster import fill_nonzero, fill_polygon
+from cgplex.dataset.polygons import fill_nonzero, fill_polygon
 from cgplex.dataset.shapes import paint
 from cgplex.io import decoding
 from cgplex.labels import IGNORE

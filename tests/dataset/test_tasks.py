@@ -112,5 +112,5 @@ def test_options_survive_json():
     "bad", [{"channels": "dapi"}, {"channels": -1}, {"axes": "XY"}, {"class_name": "nucleus"}]
 )
 def test_bad_options_are_named(bad):
-    with pytest.raises(CgplexError, match="--" + next(iter(bad)).replace("_", "-")):
+    with pytest.raises(CgplexError, match=f"`{next(iter(bad))}`"):
         ReadOptions(**bad)

@@ -1,7 +1,8 @@
-"""One plane of an annotation, with its values still as the user wrote them."""
+"""One plane of an annotation, run-length encoded, with its values still as the user wrote them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ WHITE = 255
 
 
 @dataclass(frozen=True)
-class Inventory:
+class Histogram:
     """The values in one plane. Small enough to keep for every image of a folder."""
 
     values: np.ndarray
@@ -40,18 +41,22 @@ class Inventory:
 
 
 @dataclass(frozen=True)
-class Marks:
+class RleMask:
     """A plane as runs of equal pixels, row by row: masks have few, so relabelling is cheap."""
 
     size: tuple[int, int]
     lengths: np.ndarray
     codes: np.ndarray
-    """Each run's position in `inventory.values`."""
-    inventory: Inventory
+    """Each run's position in `histogram.values`."""
+    histogram: Histogram
 
     def expand(self, table: np.ndarray) -> np.ndarray:
-        """The image in which `inventory.values[i]` has become `table[i]`."""
+        """The image in which `histogram.values[i]` has become `table[i]`."""
         return np.repeat(table[self.codes], self.lengths).reshape(self.size)
+
+    def described(self, **fields: Any) -> "RleMask":
+        """The same pixels, with these fields of the histogram set."""
+        return replace(self, histogram=replace(self.histogram, **fields))
 
 
 def runs(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -61,15 +66,15 @@ def runs(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return flat[starts], np.diff(starts, append=flat.size)
 
 
-def marks_of(image: np.ndarray) -> Marks:
-    """Take stock of a (height, width) image of whole numbers."""
+def encode(image: np.ndarray) -> RleMask:
+    """Encode a (height, width) image of whole numbers."""
     run_values, lengths = runs(image)
     values, codes = np.unique(run_values, return_inverse=True)
     if image.dtype.kind != "i" and float(values[-1]) >= COLOUR:  # Such ids can only be objects.
         values = np.where(values < 0, IGNORE, np.cumsum(values > 0))
     counts = np.bincount(codes, lengths).astype(np.int64)
     size = image.shape[0], image.shape[1]
-    return Marks(size, lengths, codes, Inventory(values.astype(np.int64), counts))
+    return RleMask(size, lengths, codes, Histogram(values.astype(np.int64), counts))
 
 
 def colour_values(rgb: np.ndarray) -> np.ndarray:

@@ -1,11 +1,10 @@
-"""A summary of the image under each value of a mask that has only a few."""
+"""Statistics of the image under each value of a mask that has only a few."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from cgplex.dataset.marks import Inventory, Marks
+from cgplex.dataset.rle import RleMask
 
 _MOST_VALUES = 3
 """Background, foreground and ignored."""
@@ -13,7 +12,7 @@ _MOST_SAMPLES = 20_000
 
 
 @dataclass(frozen=True)
-class Under:
+class RegionStats:
     counts: np.ndarray
     """How many pixels of each value were sampled."""
     sums: np.ndarray
@@ -30,16 +29,16 @@ class Under:
         return mean, np.abs(self.squares[chosen].sum(axis=0) / count - mean**2)
 
 
-def look_under(pixels: np.ndarray, stock: Inventory, fetch: Callable[[], Marks]) -> Under | None:
+def region_stats(pixels: np.ndarray, mask: RleMask) -> RegionStats | None:
     """Sample a (height, width, channels) image. None for outlines and masks of many values."""
-    if stock.names is not None or len(stock.values) > _MOST_VALUES:
+    histogram, (height, width, channels) = mask.histogram, pixels.shape
+    if histogram.names is not None or len(histogram.values) > _MOST_VALUES:
         return None
-    marks, (height, width, channels) = fetch(), pixels.shape
-    ends, area = np.cumsum(marks.lengths), height * width
+    ends, area = np.cumsum(mask.lengths), height * width
 
     def members(places: np.ndarray) -> np.ndarray:
-        codes = marks.codes[np.searchsorted(ends, places, side="right")]
-        return codes == np.arange(len(stock.values))[:, None]
+        codes = mask.codes[np.searchsorted(ends, places, side="right")]
+        return codes == np.arange(len(histogram.values))[:, None]
 
     places = np.linspace(0, area - 1, min(area, _MOST_SAMPLES)).astype(np.int64)
     samples = pixels.reshape(area, channels)[places].astype(np.float64)
@@ -49,4 +48,4 @@ def look_under(pixels: np.ndarray, stock: Inventory, fetch: Callable[[], Marks])
     border = members(np.concatenate([top, area - 1 - top, left, left + width - 1])).mean(axis=1)
     sums = np.array([samples[own].sum(axis=0) for own in member])
     squares = np.array([(samples[own] ** 2).sum(axis=0) for own in member])
-    return Under(member.sum(axis=1), sums, squares, border)
+    return RegionStats(member.sum(axis=1), sums, squares, border)

@@ -2,15 +2,16 @@
 
 import re
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import Image
 
-from cgplex.dataset.orientation import upright_size
-from cgplex.errors import CgplexError
-from cgplex.io.source import Header, Source
+from cgplex.io.orientation import upright_size
+from cgplex.io.source import Format, Header, Source
 
 _SIGNATURES = {
     "Png": rb"\x89PNG",
@@ -23,14 +24,12 @@ _EXIF_ORIENTATION = 0x0112
 _PILLOW_LIMIT = threading.Lock()
 
 
-def picture_source(name: str, file: BinaryIO) -> Source:
-    """Open a file by its content, whatever its extension."""
+def picture_source(file: BinaryIO) -> Source:
+    """Describe a picture of any of these kinds."""
     start = file.read(64)
-    kind = next((k for k, magic in _SIGNATURES.items() if re.match(magic, start, re.DOTALL)), None)
-    if kind is None:
-        cause = "is not a PNG, JPEG, TIFF, BMP, GIF or WebP image" if start else "is empty"
-        raise CgplexError(f"{name}: {cause}. Export it again, as TIFF or PNG.")
-    picture = _open(kind, file)
+    if (kind := _kind(start)) is None:
+        raise ValueError("it holds no picture")
+    picture = _picture(kind, file)
     frames = getattr(picture, "n_frames", 1)
     deep = kind == "Png" and start[24] == 16
     indexed = picture.mode == "P" and frames == 1
@@ -46,9 +45,11 @@ def picture_source(name: str, file: BinaryIO) -> Source:
             file.seek(0)
             return np.atleast_3d(png_decode(file.read()))[..., :channels]
         if kind == "Png" and index == 0:
-            _open(kind, file).verify()  # Pillow's decoding does not look at the checksums.
-        picture.seek(index)
-        return np.atleast_3d(picture if picture.mode == mode else picture.convert(mode))
+            _picture(kind, file).verify()  # Pillow's decoding does not look at the checksums.
+        # Pillow keeps its own copy of the pixels, which only the next frame needs.
+        frame = picture if frames > 1 else _picture(kind, file)
+        frame.seek(index)
+        return np.atleast_3d(frame if frame.mode == mode else frame.convert(mode))
 
     channels = {"LA": 2, "RGB": 3, "RGBA": 4}.get(mode, 1)
     if deep and start[25] == 4:
@@ -63,7 +64,6 @@ def picture_source(name: str, file: BinaryIO) -> Source:
         orientation=orientation,
     )
     return Source(
-        name,
         header,
         decode,
         palette=_palette(picture) if indexed else None,
@@ -72,10 +72,16 @@ def picture_source(name: str, file: BinaryIO) -> Source:
     )
 
 
-def _open(kind: str, file: BinaryIO) -> Any:
+def _kind(start: bytes) -> str | None:
+    return next((k for k, magic in _SIGNATURES.items() if re.match(magic, start, re.DOTALL)), None)
+
+
+def _picture(kind: str, file: BinaryIO) -> Any:
+    from PIL import Image
+
     reader = getattr(import_module(f"PIL.{kind}ImagePlugin"), f"{kind}ImageFile")
     file.seek(0)
-    # `Source` has its own limit. Pillow's is a global, lifted only while the header is read.
+    # `Series` has its own limit. Pillow's is a global, lifted only while the header is read.
     with _PILLOW_LIMIT:
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
@@ -98,3 +104,17 @@ def _palette(picture: Any) -> np.ndarray:
     palette = np.zeros((256, 3), np.uint8)
     palette[: len(entries)] = entries[:, [layout.index(band) for band in "RGB"]]
     return palette
+
+
+@contextmanager
+def _open(path: Path, _axes: str | None) -> Iterator[list[Source]]:
+    with path.open("rb") as file:
+        yield [picture_source(file)]
+
+
+FORMAT = Format(
+    names=("PNG", "JPEG", "BMP", "GIF", "WebP"),
+    extensions=(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".webp"),
+    recognises=lambda _, start: _kind(start) is not None,
+    open=_open,
+)

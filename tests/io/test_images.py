@@ -10,14 +10,15 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps, PngImagePlugin
 
+from cgplex import io
 from cgplex.dataset.names import find_images
 from cgplex.errors import CgplexError
-from cgplex.io.images import open_image, read_image, select_channels
+from cgplex.io.images import read_image
 
 
 def read_header(path):
-    with open_image(path) as source:
-        return source.header
+    with io.open(path) as (series,):
+        return series.header
 
 
 def plane(path, **how):
@@ -118,10 +119,10 @@ def test_channels_may_come_first_or_last(folder, count):
     first = np.moveaxis(image, 2, 0)
     assert_array_equal(plane(folder.put("a.tif", image)), image)
     assert_array_equal(plane(folder.put("b.tif", first, photometric="minisblack")), image)
-    assert_array_equal(plane(folder.root / "b.tif", channels="1,0"), image[..., [1, 0]])
-    assert_array_equal(select_channels(first, [1]), image[..., [1]])
+    assert_array_equal(plane(folder.root / "b.tif", channels=[1, 0]), image[..., [1, 0]])
+    assert_array_equal(plane(first, channels=[1]), image[..., [1]])
     with pytest.raises(CgplexError, match=f"b.tif: has {count} channels"):
-        plane(folder.root / "b.tif", channels=count)
+        plane(folder.root / "b.tif", channels=[count])
 
 
 @pytest.mark.parametrize("shape", [(1, 48, 64), (48, 64, 1), (1, 1, 48, 64), (1, 48, 64, 1)])
@@ -204,7 +205,7 @@ def test_ome_s_two_units(folder, grey):
 def test_picking_channels_does_not_make_channels_of_many_pages(folder, grey, binary, shape):
     path = folder.put("images/a.tif", np.broadcast_to(grey, (*shape, 48, 64)))
     with pytest.raises(CgplexError, match=r"a\.tif: does not say whether its \d+ pages"):
-        read_image(path, channels=0)
+        read_image(path, channels=[0])
     if shape == (10,):
         folder.put("masks/a.png", binary)
         assert "--axes CYX" in folder.refusal(channels=0)

@@ -1,0 +1,1 @@
+from folders import binary, folder, grey, objects, rgb  # noqa: F401
