@@ -1,5 +1,15 @@
-"""A model as a Python script, put together from the source of the functions that it runs."""
+"""A pipeline as source code that runs without cgplex. Each language is a file in `targets`."""
 
-from cgplex.export.script import to_python
+from collections.abc import Callable
 
-__all__ = ["to_python"]
+from cgplex.discovery import modules_of
+from cgplex.export.targets.python import export as to_python
+from cgplex.pipeline.graph import Pipeline
+
+__all__ = ["exporters", "to_python"]
+
+
+def exporters() -> dict[str, Callable[[Pipeline], str]]:
+    """Each target's `export`, by the suffixes of its files."""
+    targets = modules_of("cgplex.export.targets")
+    return {suffix: target.export for target in targets for suffix in target.SUFFIXES}

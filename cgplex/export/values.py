@@ -1,6 +1,7 @@
 """Spelling a value as code: as a literal, or as an import from an installed library."""
 
 import math
+import re
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -8,7 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from cgplex.export.source import NotExportable
+
+class NotExportable(Exception):
+    """Says what stands in the way, and what to do about it."""
+
+
+def assignment(name: str, value: Any) -> str | None:
+    """`name = literal`, in short lines unless a break could fall inside text."""
+    spelled = literal(value)
+    line = spelled and f"{name} = {spelled}"
+    if not line or "'" in line or '"' in line or len(line) <= 100:
+        return line
+    return "\n    ".join(re.findall(r"(.{1,96}$|.{1,95},|.+) ?", line))
 
 
 def literal(value: Any) -> str | None:
@@ -53,9 +65,11 @@ def is_library(module_name: str) -> bool:
     return package != "cgplex" and bool({"site-packages", "dist-packages"} & {*Path(place).parts})
 
 
-def library_home(value: Any) -> str | None:
-    """The shortest module of a library from which a function or class can be imported."""
+def library_of(value: Any) -> str | None:
+    """A library module's name, or the shortest from which a function or class can be imported."""
     name = getattr(value, "__name__", None)
+    if isinstance(value, ModuleType):
+        return name if is_library(value.__name__) else None
     parts = str(getattr(value, "__module__", None)).split(".")
     homes = [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
     for home in (*homes, "cv2", "numpy", "scipy.special"):  # Compiled functions name no module.
@@ -69,5 +83,5 @@ def import_line(value: Any, name: str) -> str:
     if isinstance(value, ModuleType):
         home, _, own = value.__name__.rpartition(".")
     else:
-        home, own = str(library_home(value)), value.__name__
+        home, own = str(library_of(value)), value.__name__
     return f"from {home} " * bool(home) + f"import {own}" + f" as {name}" * (name != own)

@@ -7,7 +7,6 @@ import numpy as np
 
 from cgplex.endpoints import ENDPOINTS
 from cgplex.labels import Class
-from cgplex.model import Model
 from cgplex.operators import OPERATORS
 from cgplex.pipeline.graph import Pipeline, Step, join
 from cgplex.pipeline.planes import Input
@@ -63,8 +62,7 @@ def random_pipeline(rng, nodes, **options):
 
 
 def multiclass(rng, classes, nodes=2, **options):
-    """A model with a part for each of the {value: name}."""
+    """A pipeline with a part for each of the {value: name}."""
     parts = [random_pipeline(rng, nodes, task="multiclass", **options) for _ in classes]
-    joined = join(parts, "classes")
-    pipeline = Pipeline(**vars(joined) | {"values": (0, *reversed(classes))})
-    return Model(replace(pipeline, classes=tuple(Class(*item) for item in classes.items())))
+    named = tuple(Class(*item) for item in classes.items())
+    return replace(join(parts, "classes"), values=(0, *reversed(classes)), classes=named)

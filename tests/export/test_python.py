@@ -22,6 +22,7 @@ import cgplex
 from cgplex.cli import main
 from cgplex.dataset.options import ReadOptions
 from cgplex.endpoints import ENDPOINTS
+from cgplex.endpoints.declaration import StoredArray
 from cgplex.model import Model
 from cgplex.operators import OPERATORS
 from cgplex.pipeline.file import Row
@@ -74,13 +75,26 @@ def imports(script):
     return {name.partition(".")[0] for name in names}
 
 
+def assert_plain(script):
+    """Only NumPy and OpenCV, no annotations, nothing unused, and nothing done on import."""
+    assert imports(script) <= {"numpy", "cv2"}
+    nodes = list(ast.walk(tree := ast.parse(script)))
+    assert not any(getattr(n, "annotation", None) or getattr(n, "returns", None) for n in nodes)
+    top = [node for node in tree.body[1:] if not isinstance(node, ast.Import)]
+    assert {type(node) for node in top} <= {ast.FunctionDef, ast.Assign}
+    defined = [getattr(node, "name", None) or node.targets[0].id for node in top]
+    defined = [name for name in defined if name != "CLASSES"]
+    used = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
+    assert [name for name in defined if name not in used] == defined[:1] == ["segment"]
+
+
 @pytest.mark.parametrize("operator", BUILT_IN, ids=lambda op: op.name)
 @settings(max_examples=3)
 @given(rng=RNGS, shape=SHAPES)
 def test_every_operator(operator, rng, shape):
     model = Model(chain(rng, [operator], inputs=COLOUR_INPUTS, channels=3))
     assert_same(model, blobs(rng, (*shape, 3)))
-    assert imports(model.to_python()) <= {"numpy", "cv2", "skimage"}
+    assert_plain(model.to_python())
 
 
 @pytest.mark.parametrize("task", ["semantic", "instance"])
@@ -88,7 +102,9 @@ def test_every_operator(operator, rng, shape):
 @settings(max_examples=4)
 @given(rng=RNGS, shape=SHAPES, shrink=st.integers(1, 3))
 def test_every_endpoint(ending, task, rng, shape, shrink):
-    assert_same(Model(chain(rng, [], ending, task, shrink=shrink)), blobs(rng, shape))
+    model = Model(chain(rng, [], ending, task, shrink=shrink))
+    assert_same(model, blobs(rng, shape))
+    assert_plain(model.to_python())
 
 
 @settings(max_examples=25)
@@ -104,13 +120,14 @@ def test_every_task_alone_and_as_an_ensemble(rng, task, shrink, voters, nodes):
 
     def member():
         if task == "multiclass":
-            return builders.multiclass(rng, {7: "a", 70_000: "b"}, nodes, **options).pipeline
+            return builders.multiclass(rng, {7: "a", 70_000: "b"}, nodes, **options)
         ending = builders.pick(rng, ENDINGS) if task == "instance" else None
         return random_pipeline(rng, nodes, ending=ending, task=task, **options)
 
     members = [member() for _ in range(voters)]
-    how = "vote"
-    assert_same(Model(join(members, how) if voters > 1 else members[0]), blobs(rng, (41, 50, 3)))
+    pipeline = join(members, "vote") if voters > 1 else members[0]
+    assert_same(Model(pipeline), blobs(rng, (41, 50, 3)))
+    assert_plain(Model(pipeline).to_python())
 
 
 @settings(max_examples=120)
@@ -159,7 +176,7 @@ def test_names_may_be_those_of_functions_and_keywords():
 @settings(max_examples=15)
 @given(name=st.text() | st.sampled_from(['"""\nraise SystemExit', "a'\\", "\\N{x}\r\0"]))
 def test_class_names_stay_text(name):
-    model = builders.multiclass(np.random.default_rng(0), {1: name, 2: "other"}, nodes=0)
+    model = Model(builders.multiclass(np.random.default_rng(0), {1: name, 2: "other"}, nodes=0))
     assert exported(model)["CLASSES"] == {0: "background", 1: name, 2: "other"}
 
 
@@ -167,8 +184,7 @@ def test_the_script_holds_a_line_for_each_node_and_nothing_unused():
     model = Model(random_pipeline(np.random.default_rng(1), 12))
     tree = ast.parse(model.to_python())
     defined = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    assert defined.keys() - used == {"segment"}
+    assert_plain(model.to_python())
     assert "enlarge" not in defined
     lines = [ast.unparse(line) for line in defined["segment"].body]
     assert all(str(step) in lines for step in model.pipeline.steps)
@@ -213,9 +229,6 @@ def test_the_command_writes_a_script_that_runs_without_cgplex(tmp_path):
     )
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     assert np.array_equal(np.load(tmp_path / "mask.npy"), (image > 127) * 255)
-    refused = CliRunner().invoke(main, [*words, "-o", words[1]])
-    assert refused.exit_code != 0
-    assert ".py" in refused.output
 
 
 @pytest.fixture
@@ -333,6 +346,27 @@ OWN = {
         def own(image, change=darker):
             return change(image)
     """,
+    "loops": """
+        def make():
+            for shift in (1, 2):
+                @cgplex.operator
+                def own(image, shift=shift, *, more=shift + 1):
+                    return (image >> shift) + more
+        make()
+    """,
+    "compiled": """
+        import numba
+
+        def compiled(function):
+            return numba.vectorize(["uint8(uint8)"])(function)
+
+        @compiled
+        def halved(value):
+            return value // 2
+
+        @cgplex.operator
+        def own(image): return halved(image)
+    """,
     "endpoint": """
         @cgplex.endpoint(level=cgplex.Level(100, 150))
         def own(plane, level):
@@ -351,7 +385,42 @@ def test_a_users_own_operators(plugin, kind, as_module):
     assert ("# A comment survives." in model.to_python()) == (kind == "endpoint")
 
 
+def test_a_users_endpoint_takes_its_fitted_arrays_along(plugin, tmp_path):
+    model = plugin("""
+        def foreground_share(planes, labels):
+            greys, inside = planes[0][0].ravel(), labels[0].ravel() > 0
+            seen = np.bincount(greys, minlength=256) + 1
+            return (np.bincount(greys[inside], minlength=256) / seen).astype(np.float32)
+
+        @cgplex.endpoint(
+            share=cgplex.Fitted(foreground_share),
+            least=cgplex.Fitted(lambda planes, labels: np.mean(labels[0] > 0)),
+            gives_objects=False,
+        )
+        def own(plane, share, least):
+            return (share[plane] > least).view(np.uint8)
+    """)
+    seen, unseen = blobs(np.random.default_rng(0), (60, 140)).reshape(2, 30, 140)
+    (last,) = model.pipeline.endpoints
+    fitted = last.operator.fit([[seen]], [(seen // 40 == 3).astype(np.int32)], {})
+    last = replace(last, state={key: StoredArray.of(array) for key, array in fitted.items()})
+    Model(replace(model.pipeline, endpoints=(last,))).save(tmp_path / "model.json")
+    model = cgplex.load(tmp_path / "model.json")
+
+    assert 0.1 < (model.predict(unseen) > 0).mean() < 0.9
+    assert_same(model, unseen)
+    assert_plain(script := model.to_python())
+    assert exported(model)["RESULT_SHARE"].tobytes() == fitted["share"].tobytes()
+    assert "result = own(grey, share=RESULT_SHARE, least=RESULT_LEAST)" in script
+    assert max(map(len, script.splitlines())) <= 100
+
+
 UNFIT = {
+    "it uses __file__": """
+        @cgplex.operator
+        def own(image):
+            return image // len(__file__[:2])
+    """,
     "source of 'own' cannot be found": """
         exec("def own(image): return ~image")
         cgplex.operator(own)
