@@ -55,7 +55,7 @@ def report_seconds(model_path: str, folder: Path, count: int) -> float:
     """One pair stands for all. The report reads it from disk again for each."""
     model = cgplex.load(model_path)
     dataset = read_dataset(folder, None, ReadOptions(task=model.task), jobs=1)
-    (one,) = evaluate([model.pipeline], dataset.samples, "train", (), 1)
+    (one,) = evaluate([model.pipeline], dataset.samples, "train", 1)
     samples = tuple(replace(dataset.samples[0], name=f"image{n}") for n in range(count))
     scores = {
         "train": replace(one, names=tuple(s.name for s in samples), scores=one.scores * count)
@@ -63,7 +63,8 @@ def report_seconds(model_path: str, folder: Path, count: int) -> float:
     history = [
         HistoryRow(r, 0, "explore", g, 1, g / 2e3, g % 9) for r in range(4) for g in range(2000)
     ]
-    run = Run(model, replace(dataset, samples=samples), scores, scores, None, history, "", 1)
+    dataset = replace(dataset, samples=samples)
+    run = Run(*model.contents, dataset, scores, scores, None, history, "", 1)
     start = time.process_time()
     from cgplex.report.page import write_report
 
@@ -80,7 +81,7 @@ def show_seconds(model_path: str, folder: Path, suffix: str) -> float:
 
 
 def compare_script(model_path: str, side_px: int) -> str:
-    """The script is timed without cgplex, whose import changes how memory is reused."""
+    """Each has a process of its own, since a run changes how memory is reused by the next."""
     model, times = cgplex.load(model_path), []
     with tempfile.TemporaryDirectory() as scratch:
         make_folder(folder := Path(scratch), side_px, model.pipeline.scaling.channels)

@@ -1,1 +1,1 @@
-"""Pictures of a model and its results: graphs, overlays, contact sheets and the HTML report."""
+"""Pictures of a pipeline and its results: graphs, overlays, contact sheets and the HTML report."""

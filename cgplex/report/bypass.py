@@ -10,7 +10,7 @@ from cgplex.errors import CgplexError
 from cgplex.metrics import headline, score_image
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.pipeline.lowering import RESULT, SCALED, lower, walk
-from cgplex.report.excerpt import excerpt
+from cgplex.report.excerpt import MOST_WHOLE_PIXELS, excerpt
 
 BUDGET_MS = 500
 """By the operators' declared costs and not by the clock, so that a run's page repeats."""
@@ -32,14 +32,15 @@ class Bypass:
 
 
 def measure_bypass(pipeline: Pipeline, samples: Sequence[Sample]) -> Bypass:
-    """Use as many whole images as the budget allows, or else a window of one."""
+    """Use as many whole images as the budget allows, or else a window of each."""
     samples = [sample for sample in samples if sample.foreground_pixels] or samples
     affordable = max(1e6 * BUDGET_MS / _ms_per_megapixel(pipeline), _LEAST_PIXELS)
     largest = max(sample.height * sample.width for sample in samples)
-    window = int(affordable**0.5) if largest > 2 * affordable else None
+    is_too_large = largest > min(2 * affordable, MOST_WHOLE_PIXELS)
+    window = int(min(affordable, MOST_WHOLE_PIXELS) ** 0.5) if is_too_large else None
     chosen = spread(samples, min(max(round(affordable / largest), 1), MOST_IMAGES))
-    chosen = [excerpt(sample, window) for sample in chosen] if window else chosen
-    tables = [_scores(pipeline, *sample.load()) for sample in chosen]
+    parts = (excerpt(sample, window) if window else sample for sample in chosen)
+    tables = [_scores(pipeline, *part.load()) for part in parts]
     whole, *without = np.mean(tables, axis=0).tolist()
     losses = {s.name: whole - x for s, x in zip(pipeline.steps, without, strict=True)}
     return Bypass(whole, losses, len(chosen), window)
@@ -55,7 +56,8 @@ def _ms_per_megapixel(pipeline: Pipeline) -> float:
 
 def _scores(pipeline: Pipeline, image: np.ndarray, labels: np.ndarray) -> list[float]:
     """The whole pipeline's score, then that without each node."""
-    calls, values = lower(pipeline), {SCALED: pipeline.lenient().scaling.apply(image)}
+    calls = lower(pipeline)
+    values = {SCALED: pipeline.lenient().scaling.apply(image)}
     values |= {call.name: value for call, value in walk(calls, values, labels.shape)}
 
     def score(result: np.ndarray) -> float:
@@ -68,10 +70,9 @@ def _scores(pipeline: Pipeline, image: np.ndarray, labels: np.ndarray) -> list[f
             if changed.intersection(call.inputs) or call.name == RESULT:
                 changed.add(call.name)
                 below.append(call)
+        given = values | {step.name: values[step.inputs[0]]}
         try:
-            *_, (_, result) = walk(
-                below, values | {step.name: values[step.inputs[0]]}, labels.shape
-            )
+            result = next(v for call, v in walk(below, given, labels.shape) if call.name == RESULT)
         except CgplexError:  # A user's operator may not expect what now reaches it.
             return float("nan")
         return score(result)

@@ -32,8 +32,8 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Line:
-    """Lines with the same label have the same colour."""
+class Curve:
+    """Curves with the same label have the same colour."""
 
     label: str
     points: Sequence[Point]
@@ -43,16 +43,16 @@ class Line:
 class Chart:
     x: Axis
     y: Axis
-    lines: Sequence[Line]
+    curves: Sequence[Curve]
 
     @property
     def colours(self) -> dict[str, tuple[int, int, int]]:
-        labels = dict.fromkeys(line.label for line in self.lines)
+        labels = dict.fromkeys(curve.label for curve in self.curves)
         return {label: _COLOURS[number % len(_COLOURS)] for number, label in enumerate(labels)}
 
-    def path(self, line: Line) -> str:
+    def path(self, curve: Curve) -> str:
         """Steps, since a value holds until the next one."""
-        (x, y), *rest = ((self.x.place(x), self.y.place(y)) for x, y in line.points)
+        (x, y), *rest = ((self.x.place(x), self.y.place(y)) for x, y in curve.points)
         return f"M{x} {y}h0" + "".join(f"H{x}V{y}" for x, y in rest)
 
 
@@ -68,31 +68,31 @@ def ticks(values: Sequence[float], least_step: float) -> list[float]:
     return [round(step * number, 10) for number in range(first, last + 1)]
 
 
-def chart(lines: Sequence[Line], x_label: str, y_label: str, least_y_step: float) -> Chart:
+def chart(curves: Sequence[Curve], x_label: str, y_label: str, least_y_step: float) -> Chart:
     """A chart whose x is a count."""
-    xs, ys = zip(*(point for line in lines for point in line.points), strict=True)
+    xs, ys = zip(*(point for curve in curves for point in curve.points), strict=True)
     x = Axis(x_label, ticks(xs, 1), LEFT, RIGHT)
-    return Chart(x, Axis(y_label, ticks(ys, least_y_step), BOTTOM, TOP), lines)
+    return Chart(x, Axis(y_label, ticks(ys, least_y_step), BOTTOM, TOP), curves)
 
 
 def history_charts(run: Run) -> list[Chart]:
-    """The parent's score and its active nodes, with a line for each run and each thing sought."""
+    """The parent's score and its active nodes, with a curve for each run and each kind of score."""
     rows = [row for row in run.history if row.run < MOST_RUNS]
     if not rows:
         return []
     scores, sizes = [], []
-    for (_, label), group in groupby(rows, lambda row: (row.run, _sought(run, row))):
+    for (_, label), group in groupby(rows, lambda row: (row.run, _score_label(run, row))):
         part = list(group)
         part = [*part[: -1 : math.ceil(len(part) / _MOST_POINTS)], part[-1]]
-        scores.append(Line(label, [(row.generation, row.parent_score) for row in part]))
-        sizes.append(Line(label, [(row.generation, row.active_nodes) for row in part]))
+        scores.append(Curve(label, [(row.generation, row.parent_score) for row in part]))
+        sizes.append(Curve(label, [(row.generation, row.active_nodes) for row in part]))
     return [
         chart(scores, "generation", "the search's score", 0.001),
         chart(sizes, "generation", "active nodes", 1),
     ]
 
 
-def _sought(run: Run, row: HistoryRow) -> str:
+def _score_label(run: Run, row: HistoryRow) -> str:
     """What the score measures."""
     pipeline, measure = run.pipeline, "IoU"
     if row.stage == "endpoint":

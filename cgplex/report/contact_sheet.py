@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from matplotlib import get_data_path
 from PIL import Image, ImageDraw, ImageFont
 
 from cgplex.dataset.dataset import Dataset, Sample, spread
@@ -16,11 +15,12 @@ from cgplex.files import PathLike, atomic
 from cgplex.labels import IGNORE
 from cgplex.messages import printable
 from cgplex.pipeline.scaling import Scaling
-from cgplex.report.pictures import as_rgb, edges, sampled
+from cgplex.report.fonts import font_folder
+from cgplex.report.pictures import as_seen, edges, sampled
 
-MOST_TILES = 48
+MOST_PICTURES = 48
 _COLUMNS = 4
-_TILE_PX = 400
+_PICTURE_PX = 400
 _GAP_PX = 10
 _CAPTION_PX = 24
 _IGNORED_TINT = np.array((90, 90, 255))
@@ -36,44 +36,44 @@ def check_sheet_path(path: PathLike, overwrite: bool) -> None:
 
 
 def write_contact_sheet(dataset: Dataset, scaling: Scaling, path: PathLike) -> None:
-    """Draw at most `MOST_TILES` samples, evenly spaced. Ignored pixels are hatched in blue."""
-    samples = spread(dataset.samples, MOST_TILES)
+    """Draw at most `MOST_PICTURES` samples, evenly spaced. Ignored pixels are hatched in blue."""
+    samples = spread(dataset.samples, MOST_PICTURES)
     scaling = replace(scaling, any_range=True, accepts_grey=True)
-    tiles = [_tile(sample, scaling) for sample in samples]
+    pictures = [_picture(sample, scaling) for sample in samples]
     captions = [f"{sample.split}: {sample.name}" for sample in samples]
-    with atomic(path) as draft:
-        _arrange(tiles, captions).save(draft)
+    with atomic(path) as temporary:
+        _arrange(pictures, captions).save(temporary)
 
 
-def _tile(sample: Sample, scaling: Scaling) -> np.ndarray:
+def _picture(sample: Sample, scaling: Scaling) -> np.ndarray:
     image, labels = sample.load()
-    tile, labels = as_rgb(scaling.apply(image), _TILE_PX), sampled(labels, _TILE_PX)
+    picture, labels = as_seen(scaling, image, _PICTURE_PX), sampled(labels, _PICTURE_PX)
     hatched = (labels == IGNORE) & (np.indices(labels.shape).sum(axis=0) % 6 == 0)
-    tile[hatched] = _IGNORED_TINT
+    picture[hatched] = _IGNORED_TINT
     outline = edges(labels)
-    tile[outline] = _COLOURS[(labels[outline] - 1) % len(_COLOURS)]
-    return tile
+    picture[outline] = _COLOURS[(labels[outline] - 1) % len(_COLOURS)]
+    return picture
 
 
-def _arrange(tiles: Sequence[np.ndarray], captions: Sequence[str]) -> Image.Image:
-    columns = min(_COLUMNS, len(tiles))
-    width = _TILE_PX + _GAP_PX
-    height = max(len(tile) for tile in tiles) + _CAPTION_PX + _GAP_PX
-    size = columns * width + _GAP_PX, math.ceil(len(tiles) / columns) * height + _GAP_PX
+def _arrange(pictures: Sequence[np.ndarray], captions: Sequence[str]) -> Image.Image:
+    columns = min(_COLUMNS, len(pictures))
+    width = _PICTURE_PX + _GAP_PX
+    height = max(len(picture) for picture in pictures) + _CAPTION_PX + _GAP_PX
+    size = columns * width + _GAP_PX, math.ceil(len(pictures) / columns) * height + _GAP_PX
     sheet = Image.new("RGB", size, "white")
-    font = ImageFont.truetype(Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), 14)
-    for number, (tile, caption) in enumerate(zip(tiles, captions, strict=True)):
+    font = ImageFont.truetype(font_folder() / "DejaVuSans.ttf", 14)
+    for number, (picture, caption) in enumerate(zip(pictures, captions, strict=True)):
         row, column = divmod(number, columns)
         left, top = _GAP_PX + column * width, _GAP_PX + row * height
         ImageDraw.Draw(sheet).text((left, top + 3), _shortened(caption, font), "black", font)
-        sheet.paste(Image.fromarray(tile), (left, top + _CAPTION_PX))
+        sheet.paste(Image.fromarray(picture), (left, top + _CAPTION_PX))
     return sheet
 
 
 def _shortened(caption: str, font: ImageFont.FreeTypeFont) -> str:
     text = caption = printable(caption)
     half = len(caption) // 2
-    while font.getlength(text) > _TILE_PX:
+    while font.getlength(text) > _PICTURE_PX:
         half -= 1
         text = f"{caption[:half]}…{caption[-half:]}"
     return text

@@ -27,8 +27,8 @@ _PALE, _TAG_FILL = "#cfd3d8", "#e9ebee"
 _PNG_DPI = 192
 _MOST_PNG_INCHES = 60
 
-Kind = Literal["input", "node", "endpoint", "inactive"]
-_FILL_AND_BORDER: Mapping[Kind, tuple[str, str]] = {
+CardKind = Literal["input", "node", "endpoint", "inactive"]
+_FILL_AND_BORDER: Mapping[CardKind, tuple[str, str]] = {
     "input": ("#e3f0fa", "#0072b2"),
     "node": ("#ffffff", _SOFT_INK),
     "endpoint": ("#fdf1dc", "#b87500"),
@@ -41,7 +41,7 @@ class Card:
     """One box. `sources` names the earlier cards that have an arrow to it."""
 
     name: str
-    kind: Kind
+    kind: CardKind
     title: str
     lines: Sequence[str] = ()
     sources: Sequence[str] = ()
@@ -68,8 +68,8 @@ def format_of(path: PathLike) -> str:
 def write(diagrams: Sequence[Diagram], path: PathLike) -> None:
     """Draw the diagrams, one below the other, in a file that needs no other."""
     content = render(diagrams, format_of(path))
-    with atomic(path) as draft:
-        draft.write_bytes(content)
+    with atomic(path) as temporary:
+        temporary.write_bytes(content)
 
 
 def render(diagrams: Sequence[Diagram], file_format: str) -> bytes:
@@ -113,7 +113,7 @@ def _graph(diagrams: Sequence[Diagram], files: Mapping[str, Path], fold: bool) -
         for row in _rows(diagram, fold)
     ]
     for prefix, diagram, row in reversed(rows):  # Graphviz stacks them from the bottom up.
-        _Row(graph, prefix, diagram, row, files).add()
+        _FoldedRow(graph, prefix, diagram, row, files).add()
     return graph
 
 
@@ -132,7 +132,7 @@ def _rows(diagram: Diagram, fold: bool) -> list[range]:
 
 
 @dataclass(frozen=True)
-class _Row:
+class _FoldedRow:
     """Some columns of a diagram. An arrow to a later row ends in a tag, and goes on from one."""
 
     graph: pygraphviz.AGraph

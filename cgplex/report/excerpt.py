@@ -6,6 +6,9 @@ import numpy as np
 
 from cgplex.dataset.dataset import Sample
 
+MOST_WHOLE_PIXELS = 4_000_000
+"""Above this, work that needs the whole plane at every node is done on a window."""
+
 
 def excerpt(sample: Sample, side_px: int) -> Sample:
     """At most this square, around the middle one of the annotated pixels, and held in memory."""

@@ -8,16 +8,17 @@ from math import inf
 import numpy as np
 
 from cgplex.dataset.dataset import Sample
+from cgplex.io.tiles import Tiling
 from cgplex.metrics import headline
 from cgplex.pipeline.graph import Pipeline
 from cgplex.pipeline.running import run_array
 from cgplex.report import pictures
 from cgplex.report.run import Run
-from cgplex.workers import Workers
+from cgplex.workers import Workers, count_jobs
 
 MOST_PICTURES = 200
 MOST_PIXELS = 32_000_000
-"""Each pictured image is read and segmented once more, and this bounds the time for it."""
+"""Each pictured image is read and segmented once more, and this bounds the time and memory."""
 
 MOST_BYTES = 2_000_000
 _SIDES_PX = (400, 280, 200, 140, 100)
@@ -25,7 +26,7 @@ _LEAST_DRAWN_PX = 256
 
 
 @dataclass(frozen=True)
-class Entry:
+class ScoredImage:
     name: str
     score: float | None
     """None for an empty image that was left empty."""
@@ -33,15 +34,18 @@ class Entry:
     """A data URI, if there is one."""
 
 
-def gallery(run: Run) -> dict[str, list[Entry]]:
-    """The entries of each split, the held-out ones first."""
+def gallery(run: Run) -> dict[str, list[ScoredImage]]:
+    """The images of each split, the held-out ones first."""
     ranked = {split: worst_first(run, split) for split in reversed(list(run.scores))}
     pictured = list(_affordable([[sample for _, sample in rows] for rows in ranked.values()]))
-    paint = partial(_picture, run.pipeline, MOST_BYTES // len(pictured))
-    with Workers(run.jobs, threads=True) as workers:
+    cores = count_jobs(run.jobs)
+    at_once = min(cores, len(pictured))
+    tiling, most_bytes = Tiling(cores // at_once), MOST_BYTES // len(pictured)
+    paint = partial(_picture, run.pipeline.lenient(), tiling, most_bytes)
+    with Workers(at_once, threads=True) as workers:
         uris = dict(zip(pictured, workers.map(paint, pictured), strict=True))
     return {
-        split: [Entry(sample.name, score, uris.get(sample, "")) for score, sample in rows]
+        split: [ScoredImage(sample.name, score, uris.get(sample, "")) for score, sample in rows]
         for split, rows in ranked.items()
     }
 
@@ -67,13 +71,13 @@ def _affordable(splits: Sequence[Sequence[Sample]]) -> Iterator[Sample]:
         yield sample
 
 
-def _picture(pipeline: Pipeline, most_bytes: int, sample: Sample) -> str:
+def _picture(pipeline: Pipeline, tiling: Tiling, most_bytes: int, sample: Sample) -> str:
+    side = min(max(sample.height, sample.width, _LEAST_DRAWN_PX), _SIDES_PX[0])
     image, truth = sample.load()
-    side = min(max(*truth.shape, _LEAST_DRAWN_PX), _SIDES_PX[0])
-    pipeline = pipeline.lenient()
-    rgb = pictures.as_rgb(pipeline.scaling.apply(image), side)
-    found = pictures.found_labels(pipeline, run_array(pipeline, image), side)
-    picture = pictures.mistakes(rgb, pictures.sampled(truth, side), found, pipeline.task)
+    truth = pictures.sampled(truth, side)  # The full-sized labels make room for the result.
+    rgb = pictures.as_seen(pipeline.scaling, image, side)
+    found = pictures.found_labels(pipeline, run_array(pipeline, image, tiling), side)
+    picture = pictures.mistakes(rgb, truth, found, pipeline.task)
     return pictures.data_uri(_jpeg_within(picture, most_bytes))
 
 

@@ -9,14 +9,14 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
 from cgplex.messages import printable
-from cgplex.report.diagram import Card, Diagram, Kind, write
+from cgplex.report.diagram import Card, CardKind, Diagram, write
 from cgplex.report.graph import parameter_lines
 from cgplex.run_folder import GENOME_FILE
 
 _RESULT = "result"
 
 
-class Node(BaseModel, frozen=True):
+class StoredNode(BaseModel, frozen=True):
     name: str
     operator: str
     inputs: list[str]
@@ -25,9 +25,9 @@ class Node(BaseModel, frozen=True):
     genes: list[int]
 
 
-class Genome(BaseModel, frozen=True):
+class StoredGenome(BaseModel, frozen=True):
     inputs: list[str]
-    nodes: list[Node]
+    nodes: list[StoredNode]
     outputs: list[str]
     endpoint: str
 
@@ -41,17 +41,17 @@ class Genome(BaseModel, frozen=True):
         return self
 
 
-class _File(BaseModel):
+class _GenomeFile(BaseModel):
     version: Literal[1]
-    genomes: list[Genome] = Field(min_length=1)
+    genomes: list[StoredGenome] = Field(min_length=1)
 
 
-def read_genomes(run: PathLike) -> list[Genome]:
+def read_genomes(run: PathLike) -> list[StoredGenome]:
     """The genomes in a run's folder, or beside its model: one for each class and each voter."""
     folder = Path(run).parent if Path(run).is_file() else Path(run)
     path = folder / GENOME_FILE
     try:
-        return _File.model_validate_json(path.read_bytes()).genomes
+        return _GenomeFile.model_validate_json(path.read_bytes()).genomes
     except OSError as error:
         raise CgplexError(
             f"{path}: cannot be read: {error.strerror}. A genome needs the folder that "
@@ -64,13 +64,13 @@ def read_genomes(run: PathLike) -> list[Genome]:
         ) from error
 
 
-def draw_genomes(genomes: Sequence[Genome], path: PathLike) -> None:
+def draw_genomes(genomes: Sequence[StoredGenome], path: PathLike) -> None:
     """Draw every node with its genes, the inactive ones in grey."""
     captioned = _captioned(genomes)
     write([Diagram(list(_cards(g)), caption, most_columns=10) for caption, g in captioned], path)
 
 
-def genomes_as_text(genomes: Sequence[Genome]) -> str:
+def genomes_as_text(genomes: Sequence[StoredGenome]) -> str:
     """A line for each node. Those of inactive nodes are comments."""
     blocks = []
     for caption, genome in _captioned(genomes):
@@ -84,19 +84,19 @@ def genomes_as_text(genomes: Sequence[Genome]) -> str:
     return "\n\n".join(blocks)
 
 
-def _captioned(genomes: Sequence[Genome]) -> Iterator[tuple[str, Genome]]:
+def _captioned(genomes: Sequence[StoredGenome]) -> Iterator[tuple[str, StoredGenome]]:
     for number, genome in enumerate(genomes, 1):
         which = f"Genome {number} of {len(genomes)}: " * (len(genomes) > 1)
         active = sum(node.active for node in genome.nodes)
         yield f"{which}{active} of {len(genome.nodes)} nodes are active.", genome
 
 
-def _cards(genome: Genome) -> Iterator[Card]:
+def _cards(genome: StoredGenome) -> Iterator[Card]:
     used = {*genome.outputs, *(name for n in genome.nodes if n.active for name in n.inputs)}
     for name in genome.inputs:
         yield Card(name, "input" if name in used else "inactive", name)
     for node in genome.nodes:
-        kind: Kind = "node" if node.active else "inactive"
+        kind: CardKind = "node" if node.active else "inactive"
         lines = [*parameter_lines(node.parameters), str(node.genes)]
         yield Card(node.name, kind, node.operator, lines, node.inputs)
     yield Card(_RESULT, "endpoint", genome.endpoint, sources=genome.outputs)

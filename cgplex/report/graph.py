@@ -1,4 +1,4 @@
-"""A model's active graph as a picture."""
+"""A pipeline's graph as a picture."""
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +13,7 @@ from cgplex.pipeline.lowering import lower
 from cgplex.pipeline.planes import Input
 from cgplex.pipeline.running import trace
 from cgplex.report import pictures
-from cgplex.report.diagram import PICTURE_PT, Card, Diagram, Kind, format_of, render, write
+from cgplex.report.diagram import PICTURE_PT, Card, CardKind, Diagram, format_of, render, write
 
 _PICTURE_PX = 2 * PICTURE_PT
 _LINE_LETTERS = 22
@@ -39,14 +39,10 @@ def _diagram(pipeline: Pipeline, image: np.ndarray | None = None) -> Diagram:
     shown = {} if image is None else _thumbnails(pipeline, image)
     cards = []
     for call in lower(pipeline):
-        step, picture = call.origin, shown.get(call.name)
-        if isinstance(step, Input):
-            cards.append(_input_card(step, picture))
-        elif step:
-            fitted = {key: f"{s.dtype} {list(s.shape)}" for key, s in step.state.items()}
-            lines = [*_input_lines(pipeline, step), *parameter_lines({**step.parameters, **fitted})]
-            kind: Kind = "endpoint" if step.operator.is_endpoint else "node"
-            cards.append(Card(step.name, kind, step.operator.name, lines, step.inputs, picture))
+        if isinstance(call.origin, Input):
+            cards.append(_input_card(call.origin, shown.get(call.name)))
+        elif call.origin:
+            cards.append(_step_card(pipeline, call.origin, shown.get(call.name)))
     note = f"Inputs and nodes work at 1/{pipeline.shrink} of the image's size."
     return Diagram(cards, note if pipeline.shrink > 1 else "")
 
@@ -70,6 +66,13 @@ def _input_card(plane: Input, picture: np.ndarray | None) -> Card:
     return Card(plane.name, "input", plane.name, lines, picture=picture)
 
 
+def _step_card(pipeline: Pipeline, step: Step, picture: np.ndarray | None) -> Card:
+    fitted = {key: f"{array.dtype} {list(array.shape)}" for key, array in step.state.items()}
+    lines = [*_input_lines(pipeline, step), *parameter_lines({**step.parameters, **fitted})]
+    kind: CardKind = "endpoint" if step.operator.is_endpoint else "node"
+    return Card(step.name, kind, step.operator.name, lines, step.inputs, picture)
+
+
 def _input_lines(pipeline: Pipeline, step: Step) -> Iterator[str]:
     """Which arrow is which, where there are several."""
     roles: Sequence[str] = step.operator.inputs if len(step.inputs) > 1 else ()
@@ -82,10 +85,10 @@ def _input_lines(pipeline: Pipeline, step: Step) -> Iterator[str]:
 
 def _thumbnails(pipeline: Pipeline, image: np.ndarray) -> dict[str, np.ndarray]:
     """Each value is made small as it appears, so that a large image is not held many times."""
-    scaled = pipeline.scaling.apply(image)
     shown, results = {}, {step.name for step in pipeline.endpoints}
     for name, value in trace(pipeline, image):
         plane = as_mask(value) if name in results else value
         shown[name] = pictures.stretched(pictures.fitted(plane, _PICTURE_PX))
     labels = pictures.found_labels(pipeline, value, _PICTURE_PX)
-    return shown | {name: pictures.outlined(pictures.as_rgb(scaled, _PICTURE_PX), labels)}
+    rgb = pictures.as_seen(pipeline.scaling, pipeline.scaling.arrange(image), _PICTURE_PX)
+    return shown | {name: pictures.outlined(rgb, labels)}

@@ -16,7 +16,7 @@ from cgplex.options import as_flags
 from cgplex.pipeline.graph import Pipeline
 from cgplex.report import charts, pictures
 from cgplex.report.bypass import measure_bypass
-from cgplex.report.excerpt import excerpt
+from cgplex.report.excerpt import MOST_WHOLE_PIXELS, excerpt
 from cgplex.report.gallery import gallery, worst_first
 from cgplex.report.graph import to_svg
 from cgplex.report.run import Run
@@ -24,10 +24,9 @@ from cgplex.workers import one_opencv_thread
 
 _MOST_LISTED = 1000
 _MOST_THUMBNAILS = 40
-_MOST_EXAMPLE_PIXELS = 4_000_000
 _WINDOW_PX = 1200
 _MOST_SCRIPT_BYTES = 100_000
-_MOST_CHOICE_BYTES = 700_000
+_MOST_PANEL_BYTES = 700_000
 
 _WORDS = {
     "train": "training",
@@ -49,8 +48,8 @@ _WORDS = {
 
 
 @dataclass(frozen=True)
-class Choice:
-    """One row of the front. Without a script the page shows its steps, and any `problem`."""
+class Panel:
+    """What the page shows of a row of the front. Without a script: its steps and any `problem`."""
 
     score: float
     pipeline: Pipeline
@@ -68,21 +67,24 @@ def write_report(run: Run, path: PathLike) -> None:
 def _content(run: Run) -> dict[str, Any]:
     pipeline, training = run.pipeline, run.dataset.split("train")
     example, window = _example(run), None
-    if example.height * example.width > _MOST_EXAMPLE_PIXELS:  # Read no second one of these.
+    if example.height * example.width > MOST_WHOLE_PIXELS:  # Read no second one of these.
         example, window = excerpt(example, _WINDOW_PX), _WINDOW_PX
         training = (example,)
     pictured = example if pipeline.nodes <= _MOST_THUMBNAILS else None
-    choices = _choices(run, pictured)
+    panels = _panels(run, pictured)
     ranked_by = " ".join(map(_word, str(run.training.get("ranked_by", "score")).split()))
-    front = charts.Line("", [(each.pipeline.nodes, each.score) for each in choices])
+    front = charts.Curve("", [(each.pipeline.nodes, each.score) for each in panels])
+    scores, metric = _scores(run), headline(pipeline.task)
+    held_out = [split for split in scores if split in ("test", "folds")]
     return {
         "run": run,
         "pipeline": pipeline,
-        "metric": headline(pipeline.task),
-        "scores": _scores(run),
+        "metric": metric,
+        "scores": scores,
+        "held_out": [s for s in held_out if scores[s].means[metric] is not None],
         "example": pictured,
         "window": window,
-        "choices": choices,
+        "panels": panels,
         "front": charts.chart([front], "active nodes", ranked_by, 0.001),
         "history": charts.history_charts(run),
         "bypass": measure_bypass(pipeline, training) if pipeline.nodes else None,
@@ -108,27 +110,27 @@ def _example(run: Run) -> Sample:
     return ranked[len(ranked) // 2]
 
 
-def _choices(run: Run, example: Sample | None) -> list[Choice]:
+def _panels(run: Run, example: Sample | None) -> list[Panel]:
     """Rows are drawn from the smallest up while there is room, and the chosen one always."""
-    choices, room = [], _MOST_CHOICE_BYTES
+    panels, room = [], _MOST_PANEL_BYTES
     for score, pipeline in run.front or [(0.0, run.pipeline)]:
         if pipeline == run.pipeline:
-            choices.append(_choice(score, pipeline, example))
+            panels.append(_panel(score, pipeline, example))
         elif room > 0:
-            choices.append(_choice(score, pipeline, None))
-            room -= len(choices[-1].svg) + len(choices[-1].script)
+            panels.append(_panel(score, pipeline, None))
+            room -= len(panels[-1].svg) + len(panels[-1].script)
         else:
-            choices.append(Choice(score, pipeline))
-    return choices
+            panels.append(Panel(score, pipeline))
+    return panels
 
 
-def _choice(score: float, pipeline: Pipeline, example: Sample | None) -> Choice:
+def _panel(score: float, pipeline: Pipeline, example: Sample | None) -> Panel:
     svg = to_svg(pipeline.lenient(), example.load()[0] if example else None)
     try:
         script = to_python(pipeline)
     except CgplexError as error:
-        return Choice(score, pipeline, svg, problem=str(error))
-    return Choice(score, pipeline, svg, script if len(script) <= _MOST_SCRIPT_BYTES else "")
+        return Panel(score, pipeline, svg, problem=str(error))
+    return Panel(score, pipeline, svg, script if len(script) <= _MOST_SCRIPT_BYTES else "")
 
 
 def _word(key: str) -> str:

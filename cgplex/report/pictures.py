@@ -1,18 +1,24 @@
 """Small pictures of planes, results and mistakes."""
 
 import base64
+import math
 
 import cv2
 import numpy as np
 
+from cgplex.io.rasters import Raster
+from cgplex.io.tiles import Tiling
 from cgplex.labels import IGNORE
 from cgplex.pipeline.graph import Pipeline
+from cgplex.pipeline.planes import shrink
+from cgplex.pipeline.scaling import Scaling
 
 # Okabe and Ito's colours, which stay apart under every kind of colour blindness.
 BLUE, SKY, GREEN = (0, 114, 178), (86, 180, 233), (0, 158, 115)
 YELLOW, ORANGE, RED, PURPLE = (240, 228, 66), (230, 159, 0), (213, 94, 0), (204, 121, 167)
 WHITE = (255, 255, 255)
 
+_MOST_UNREDUCED_PX = 2048
 _OUTLINES = np.array([YELLOW, SKY, RED, GREEN, PURPLE, ORANGE], np.uint8)
 
 
@@ -39,6 +45,28 @@ def stretched(plane: np.ndarray) -> np.ndarray:
     if plane.min() == plane.max():
         return plane
     return cv2.normalize(plane, None, 0, 255, cv2.NORM_MINMAX)
+
+
+def reduced(scaling: Scaling, image: Raster, factor: int, tiling: Tiling) -> np.ndarray:
+    """Up to three channels of an (H, W, C) image, scaled and shrunk a band of rows at a time."""
+    scale = scaling.converter(image)
+
+    def band(rows: slice) -> np.ndarray:
+        scaled = np.ascontiguousarray(scale(image[rows])[..., :3])
+        if min(image.shape[:2]) >= factor:
+            return shrink(scaled, factor)
+        # Padding to whole blocks would multiply a thin image.
+        size = [math.ceil(side / factor) for side in scaled.shape[1::-1]]
+        return cv2.resize(scaled, size, interpolation=cv2.INTER_AREA)
+
+    bands = tiling.map(band, tiling.bands(image.shape, multiple=factor))
+    return np.atleast_3d(np.concatenate(list(bands)))
+
+
+def as_seen(scaling: Scaling, image: Raster, side_px: int) -> np.ndarray:
+    """A small RGB picture of an (H, W, C) image as a pipeline sees it, with no full-sized copy."""
+    factor = math.ceil(max(image.shape[:2]) / _MOST_UNREDUCED_PX)
+    return as_rgb(reduced(scaling, image, factor, Tiling()), side_px)
 
 
 def as_rgb(scaled: np.ndarray, side_px: int) -> np.ndarray:

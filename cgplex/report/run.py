@@ -30,6 +30,7 @@ class Run:
     """`scores` and `plain`, those of a plain threshold, are by split."""
 
     pipeline: Pipeline
+    """The chosen one."""
     front: Sequence[tuple[float, Pipeline]]
     """The best pipeline at each size, after its score."""
     settings: Mapping[str, Any]

@@ -26,8 +26,9 @@ from cgplex import CgplexError
 from cgplex.cli import main
 from cgplex.model import Model, load
 from cgplex.pipeline.file import Row
+from cgplex.pipeline.scaling import Scaling
 from cgplex.report.graph import to_html, to_svg
-from cgplex.report.pictures import fitted
+from cgplex.report.pictures import as_rgb, as_seen, fitted
 
 SVG = "{http://www.w3.org/2000/svg}"
 RNGS = st.integers(0, 2**32).map(np.random.default_rng)
@@ -70,7 +71,7 @@ def test_dot_holds_exactly_the_pipelines_arrows(tmp_path_factory, rng, nodes):
 @given(rng=RNGS, nodes=st.integers(0, 30))
 def test_a_graph_names_every_node_and_parameter_within_a_pages_width(rng, nodes):
     pipeline = random_pipeline(rng, nodes)
-    svg = to_svg(Model(pipeline))
+    svg = to_svg(pipeline)
     wanted = Counter(step.operator.name for step in pipeline.steps)
     wanted.update(f"{k} = {v}" for step in pipeline.steps for k, v in step.parameters.items())
     assert wanted <= Counter(texts(svg))
@@ -80,7 +81,7 @@ def test_a_graph_names_every_node_and_parameter_within_a_pages_width(rng, nodes)
 def test_thumbnails_show_the_input_and_the_outline():
     image = np.full((192, 192), 60, np.uint8)
     image[40:120, 70:160] = 180
-    svg = to_svg(Model(chain(np.random.default_rng(0), [])), image)
+    svg = to_svg(chain(np.random.default_rng(0), []), image)
     plane, last = thumbnails(ElementTree.fromstring(svg))
     assert np.array_equal(plane > 127, image > 127)
     rows, columns = np.nonzero(np.ptp(last, axis=2) > 100)
@@ -98,37 +99,47 @@ def test_a_large_plane_is_averaged_as_in_one_step(shape):
     assert cv2.absdiff(small, plain).mean() < 1
 
 
+@pytest.mark.parametrize("shape", [(300, 500, 1), (2500, 4101, 3), (2, 9000, 2), (9000, 1, 5)])
+def test_an_image_reduced_in_bands_looks_as_if_it_were_scaled_whole(shape):
+    down, across, channel = np.ogrid[: shape[0], : shape[1], : shape[2]]
+    image = (500 + 200 * np.sin(down / 90 + channel) + 200 * np.cos(across / 70)).astype("u2")
+    scaling = Scaling(shape[2], {"uint16": ((100, 900),) * shape[2]})
+    small, plain = as_seen(scaling, image, 200), as_rgb(scaling.apply(image), 200)
+    assert small.shape == plain.shape
+    assert cv2.absdiff(small, plain).mean() < 1
+
+
 def test_a_notebook_gets_the_whole_graph_within_its_cell():
-    model = Model(random_pipeline(np.random.default_rng(0), 9))
-    element = ElementTree.fromstring(to_html(model) + "</img>")
+    pipeline = random_pipeline(np.random.default_rng(0), 9)
+    element = ElementTree.fromstring(to_html(pipeline) + "</img>")
     kind, content = element.get("src").split(",")
     assert (kind, element.get("style")) == ("data:image/svg+xml;base64", "max-width: 100%")
-    assert base64.b64decode(content).decode() == to_svg(model)
+    assert base64.b64decode(content).decode() == to_svg(pipeline)
 
 
 def test_a_long_title_does_not_stretch_its_thumbnail():
     rng = np.random.default_rng(0)
-    model = Model(chain(rng, [], inputs=(replace(builders.GREY, name="a_very_long_name" * 2),)))
-    images = ElementTree.fromstring(to_svg(model, blobs(rng, (40, 80)))).iter(f"{SVG}image")
+    pipeline = chain(rng, [], inputs=(replace(builders.GREY, name="a_very_long_name" * 2),))
+    images = ElementTree.fromstring(to_svg(pipeline, blobs(rng, (40, 80)))).iter(f"{SVG}image")
     assert [(e.get("width"), e.get("height")) for e in images] == [("96px", "48px")] * 2
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (70, 50)])
 def test_every_value_has_a_thumbnail_with_classes_and_shrinking(shape):
     rng = np.random.default_rng(1)
-    model = builders.multiclass(rng, {3: "rim", 0xFF8000: "core"}, shrink=3)
-    svg = to_svg(model, image := blobs(rng, shape))
-    assert len(thumbnails(ElementTree.fromstring(svg))) == len(model.trace(image))
+    pipeline = builders.multiclass(rng, {3: "rim", 0xFF8000: "core"}, shrink=3)
+    svg = to_svg(pipeline, image := blobs(rng, shape))
+    assert len(thumbnails(ElementTree.fromstring(svg))) == len(Model(pipeline).trace(image))
     assert {"class core: part1", "class rim: part2"} <= set(texts(svg))
     assert any("1/3" in text for text in texts(svg))
 
 
 @pytest.mark.parametrize("name", ["<b>&x;", 'a"]>', r"\N\n\G", "é核", "&#38;", "<!--"])
 def test_class_names_stay_text(name, tmp_path):
-    model = builders.multiclass(np.random.default_rng(0), {1: name}, nodes=0)
-    model.draw(tmp_path / "graph.dot")
+    pipeline = builders.multiclass(np.random.default_rng(0), {1: name}, nodes=0)
+    Model(pipeline).draw(tmp_path / "graph.dot")
     from_dot = pygraphviz.AGraph(str(tmp_path / "graph.dot")).draw(format="svg", prog="dot")
-    for svg in (to_svg(model), from_dot):
+    for svg in (to_svg(pipeline), from_dot):
         assert f"class {name}: part1" in texts(svg)
 
 
@@ -144,14 +155,21 @@ def test_each_format(saved, suffix, start):
     assert ("cannot hold pictures" in result.stderr) == (suffix == "dot")
 
 
-def test_drawing_is_quiet_and_needs_neither_graphviz_nor_the_search(saved):
-    program = (
-        "import os, sys, cgplex; "
-        "cgplex.load('.').draw('graph.png', 'image.png'); "
-        "assert not {'numba', 'cgplex.cgp', 'matplotlib'} & sys.modules.keys(); "
-        "assert 'FONTCONFIG_FILE' not in os.environ"
-    )
-    environment = {k: v for k, v in os.environ.items() if k != "FONTCONFIG_FILE"} | {"PATH": ""}
+@pytest.mark.parametrize("home", ["usual", "unwritable"])
+def test_drawing_is_quiet_and_needs_neither_graphviz_nor_the_search(saved, home):
+    """Not even for a moment may it touch what other threads share."""
+    program = """if True:
+        import os, sys, cgplex
+        model = cgplex.load(".")
+        model.predict("image.png")
+        os.dup2 = os.putenv = None
+        model.draw("graph.png", "image.png")
+        model.draw("graph.pdf")
+        assert not {"numba", "cgplex.cgp", "matplotlib"} & sys.modules.keys()
+    """
+    environment = os.environ | {"PATH": ""}
+    if home == "unwritable":
+        environment |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(saved / "image.png"))
     done = subprocess.run(
         [sys.executable, "-c", program], cwd=saved, env=environment, capture_output=True
     )

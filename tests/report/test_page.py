@@ -1,6 +1,7 @@
 """The report's numbers against plain slow versions, and the page in a browser."""
 
 import re
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +16,9 @@ from cgplex.endpoints import ENDPOINTS
 from cgplex.labels import IGNORE
 from cgplex.metrics import headline
 from cgplex.model import Model
-from cgplex.operators import Operator
+from cgplex.operators import OPERATORS, Operator
 from cgplex.pipeline.file import Row
+from cgplex.pipeline.scaling import Scaling
 from cgplex.prediction.evaluate import evaluate
 from cgplex.report import gallery, pictures
 from cgplex.report.bypass import measure_bypass
@@ -43,15 +45,14 @@ def samples(split, count, shape=(48, 64), name="image"):
     ]
 
 
-def make_run(model, given, history=()):
-    dataset = Dataset(model.task, tuple(given), model.classes, notes=(MARKUP,))
+def make_run(pipeline, given, history=()):
+    dataset = Dataset(pipeline.task, tuple(given), pipeline.classes, notes=(MARKUP,))
     splits = {split: dataset.split(split) for split in ("train", "val", "test")}
     scores = {
-        split: evaluate([model.pipeline], part, split, model.classes, 1)[0]
-        for split, part in splits.items()
-        if part
+        split: evaluate([pipeline], part, split, 1)[0] for split, part in splits.items() if part
     }
-    return Run(model, dataset, scores, scores, None, history, f"cgplex train '{MARKUP}'", 1)
+    command = f"cgplex train '{MARKUP}'"
+    return Run(pipeline, (), {}, {}, dataset, scores, scores, None, history, command, 1)
 
 
 def page_of(run, folder):
@@ -59,8 +60,8 @@ def page_of(run, folder):
     return (folder / "report.html").read_text(encoding="utf-8")
 
 
-def plain_model():
-    return Model(chain(np.random.default_rng(0), []))
+def plain_pipeline():
+    return chain(np.random.default_rng(0), [])
 
 
 @settings(max_examples=20)
@@ -71,14 +72,14 @@ def plain_model():
 )
 def test_bypassing_equals_rewiring_and_running_everything_again(rng, task, shrink):
     if task == "multiclass":
-        model = builders.multiclass(rng, {5: "a", 9: "b"}, shrink=shrink)
+        pipeline = builders.multiclass(rng, {5: "a", 9: "b"}, shrink=shrink)
     else:
         ending = ENDPOINTS["components"] if task == "instance" else None
-        model = Model(random_pipeline(rng, 3, ending=ending, task=task, shrink=shrink))
-    pipeline, given = model.pipeline, samples("train", 2)
+        pipeline = random_pipeline(rng, 3, ending=ending, task=task, shrink=shrink)
+    given = samples("train", 2)
 
     def score(variant):
-        return evaluate([variant], given, "", model.classes, 1)[0].means[headline(task)]
+        return evaluate([variant], given, "", 1)[0].means[headline(task)]
 
     def rewired(steps, gone):
         def source(name):
@@ -88,7 +89,7 @@ def test_bypassing_equals_rewiring_and_running_everything_again(rng, task, shrin
             replace(s, inputs=tuple(map(source, s.inputs))) for s in steps if s is not gone
         )
 
-    bypass = measure_bypass(model, given)
+    bypass = measure_bypass(pipeline, given)
     assert bypass.score == pytest.approx(score(pipeline))
     for gone in pipeline.steps:
         steps, endpoints = rewired(pipeline.steps, gone), rewired(pipeline.endpoints, gone)
@@ -100,11 +101,11 @@ def test_a_large_image_is_sampled_where_it_is_annotated_and_the_page_says_so(tmp
     image = np.zeros((900, 700), np.uint8)
     image[820:860, 20:60] = 255
     costly = Operator(lambda plane: plane.copy(), ("plane",), {}, cost=1e5, reach=0)
-    model = Model(chain(np.random.default_rng(0), [costly]))
-    bypass = measure_bypass(model, [sample("large", "train", image * 0, image > 0)])
+    pipeline = chain(np.random.default_rng(0), [costly])
+    bypass = measure_bypass(pipeline, [sample("large", "train", image * 0, image > 0)])
     assert bypass.window < 700
     assert bypass.score == 0  # An empty window would score 1.
-    page = page_of(make_run(model, [sample("large", "train", image, image > 0)]), tmp_path)
+    page = page_of(make_run(pipeline, [sample("large", "train", image, image > 0)]), tmp_path)
     assert f"a window of at most {bypass.window} × {bypass.window} pixels" in page
     assert "cannot be exported" in page  # A lambda has no source, and the page does without.
 
@@ -114,12 +115,41 @@ def test_huge_images_are_read_only_twice(tmp_path):
     image[-30:, -30:] = 255
     huge = sample("huge", "train", image, image > 0)
     counted = replace(huge, load=lambda: reads.append(1) or huge.load())
-    run = make_run(Model(random_pipeline(np.random.default_rng(1), 1)), [counted])
+    run = make_run(random_pipeline(np.random.default_rng(1), 1), [counted])
     reads.clear()
     page = page_of(run, tmp_path)
     assert len(reads) == 2
     assert "Thumbnails are of a window" in page
     assert "a sample: a window" in page
+
+
+def test_a_large_image_among_small_ones_is_never_held_at_every_node(tmp_path):
+    image = np.zeros((4000, 6000), np.uint8)
+    image[100:900, 100:900] = 200
+    large = sample("large", "train", image, image > 0)
+    pipeline = chain(np.random.default_rng(0), [OPERATORS["invert"]] * 2)
+    pipeline = replace(pipeline, scaling=Scaling(1, {"uint8": ((0, 250),)}))
+    run = make_run(pipeline, [large, *samples("train", 2)])
+    tracemalloc.start()
+    try:
+        page = page_of(run, tmp_path)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert page.count("<figure>") == 3
+    assert peak < 3 * image.size
+
+
+def test_a_test_split_that_is_empty_and_left_empty_gives_no_accuracy(tmp_path):
+    blank = np.full((48, 64), 90, np.uint8)
+    empty = [sample(f"empty{n}", "test", blank, blank * 0) for n in range(2)]
+    run = make_run(plain_pipeline(), samples("train", 3) + empty)
+    page = page_of(run, tmp_path)
+    assert 'class="lead"' not in page
+    assert re.search(r"is not known.</b>\s+The test images are all empty", page)
+    assert re.search(r"empty images</th>\s+<td>2</td>", page)
+    folds = page_of(replace(run, cross_validation=run.scores["train"]), tmp_path)
+    assert re.search(r"</b> on\s+3 cross-validated images", folds)
 
 
 def test_mistakes_have_the_legends_colours():
@@ -142,7 +172,7 @@ def test_a_few_even_ticks_span_the_values(values, least):
 @pytest.mark.parametrize("splits", [("train",), ("train", "val"), ("train", "test")])
 def test_only_held_out_scores_are_the_accuracy_to_expect(tmp_path, splits):
     given = [each for n, split in enumerate(splits, 2) for each in samples(split, n)]
-    run = make_run(plain_model(), given)
+    run = make_run(plain_pipeline(), given)
     page = page_of(run, tmp_path)
     lead = re.findall(r'class="lead">\s*IoU <b>([\d.]+)', page)
     assert lead == ([f"{run.scores['test'].iou:.3f}"] if "test" in splits else [])
@@ -150,7 +180,7 @@ def test_only_held_out_scores_are_the_accuracy_to_expect(tmp_path, splits):
 
 
 def test_cross_validation_stands_in_for_a_test(tmp_path):
-    run = make_run(plain_model(), samples("train", 3))
+    run = make_run(plain_pipeline(), samples("train", 3))
     folds = replace(run.scores["train"], scores=(run.scores["train"].means | {"iou": 0.123},) * 3)
     page = page_of(replace(run, cross_validation=folds), tmp_path)
     assert re.search(r"<b>0.123</b> on\s+3 cross-validated images", page)
@@ -163,26 +193,27 @@ def test_200_images_of_noise_fit_in_5_mb(tmp_path):
         rng.integers(2, size=(256, 256)),
     )
     given = [sample(f"image{n}", "train", noise, labels) for n in range(200)]
-    page = page_of(make_run(plain_model(), given), tmp_path)
+    page = page_of(make_run(plain_pipeline(), given), tmp_path)
     assert page.count("<figure>") == 200
     assert len(page.encode()) < 5e6
 
 
 def test_beyond_the_budget_the_worst_are_pictured_and_all_are_listed(monkeypatch):
     monkeypatch.setattr(gallery, "MOST_PIXELS", 4 * 48 * 64)
-    entries = gallery.gallery(make_run(plain_model(), samples("train", 5) + samples("test", 3)))
+    entries = gallery.gallery(make_run(plain_pipeline(), samples("train", 5) + samples("test", 3)))
     pictured = {split: [bool(e.picture) for e in part] for split, part in entries.items()}
     assert pictured == {"test": [1, 1, 0], "train": [1, 1, 0, 0, 0]}
 
 
 def test_the_page_in_a_browser(browser, tmp_path):
     rng = np.random.default_rng(4)
-    models = [builders.multiclass(rng, {1: MARKUP, 2: "b"}, nodes) for nodes in (0, 1, 3)]
+    models = [Model(builders.multiclass(rng, {1: MARKUP, 2: "b"}, n)) for n in (0, 1, 3)]
     rows = tuple(Row(0.3 + 0.1 * n, model.pipeline) for n, model in enumerate(models))
-    model = replace(models[1], rows=rows, settings={"functions": MARKUP})
+    model = models[1]
     history = [HistoryRow(0, g // 5, "explore", g, g / 10, g / 10, g % 3) for g in range(10)]
     given = samples("train", 4, name=MARKUP) + samples("test", 3, name="bad\udcff")
-    run = make_run(model, given, history)
+    run = make_run(model.pipeline, given, history)
+    run = replace(run, front=rows, settings={"functions": MARKUP})
     write_report(run, tmp_path / "report.html")
 
     page, requests, errors = browser.new_page(), [], []
