@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cgplex.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from cgplex import ge, selection
     from cgplex.demos import demo
@@ -12,8 +14,7 @@ if TYPE_CHECKING:
     from cgplex.operators import Choice, Level, Range, operator
     from cgplex.training import train
     from cgplex.training.inspection import inspect
-
-__version__ = "0.1.0"
+    from cgplex.training.session import Session
 
 __all__ = [
     "CgplexError",
@@ -22,6 +23,7 @@ __all__ = [
     "Level",
     "Model",
     "Range",
+    "Session",
     "demo",
     "endpoint",
     "ge",
@@ -35,6 +37,7 @@ __all__ = [
 # Names load on first use, so that predicting never waits for the search code.
 _HOMES = {
     "CgplexError": "errors",
+    "Session": "training.session",
     "demo": "demos",
     "inspect": "training.inspection",
     "train": "training",

@@ -13,7 +13,7 @@ from cgplex.errors import CgplexError, did_you_mean
 
 T = TypeVar("T")
 
-_OTHER_FLAGS = {"output": "-o", "problems": "--problem"}
+_OTHER_FLAGS = {"output": "-o"}
 
 
 def option(

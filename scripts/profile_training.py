@@ -13,7 +13,8 @@ from collections.abc import Callable
 from typing import Any
 
 import cgplex
-from cgplex.cgp import evaluator, kernels, levels, objectives, runs
+from cgplex.cgp import kernels, runs
+from cgplex.operators import Operator
 
 SPENT: dict[str, float] = Counter()
 
@@ -31,8 +32,7 @@ def timed(module: Any, name: str, part: str) -> None:
 
 
 def profile(folder: str, task: str) -> None:
-    for module in (evaluator, levels, objectives):
-        timed(module, "call", "operators and endpoint")
+    timed(Operator, "apply", "operators and endpoint")
     for kernel in ("threshold_curve", "soft_precision", "standing"):
         timed(kernels, kernel, "scoring kernels")
     timed(runs, "evolve", "search")

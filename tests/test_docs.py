@@ -43,10 +43,23 @@ def desk(trained, tmp_path, monkeypatch):
     sys.modules.pop("pipeline", None)
 
 
+# For each page with Python examples, what must hold of its variables once they have run.
+OUTCOMES = {
+    "README.md": "labels.max() >= 3 and model.task == 'instance'",
+    "data.md": "found.task == 'instance' and labels.max() == sample.objects > 0",
+    "extending.md": "model.pipeline.endpoints[0].state['smallest'].array > 100",
+    "grammatical-evolution.md": "result.best.train_error < result.runs[0].history[0].best_error",
+    "prediction.md": "len(batch.predicted) > 1 and table['area_um2'].sum() < table['area'].sum()",
+    "python-api.md": "np.mean((found > 0) == masks) > 0.9 and session.best.score > 0",
+    "reading-a-model.md": "(result == model.predict(image)).all() and result.any()",
+    "selection.md": "set(chosen.indices) == {1, 2} and len(winners) == 10",
+}
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_python_examples_run(page, desk):
+def test_python_examples_do_what_they_say(page, desk):
     (desk / "example.py").write_text("\n".join(blocks(page, "python")), "utf-8")
-    assert runpy.run_path("example.py", run_name="__main__")
+    assert eval(OUTCOMES[page.name], runpy.run_path("example.py", run_name="__main__"))
 
 
 @pytest.mark.parametrize("name", ["tutorial", "training", "prediction", "reading-a-model"])

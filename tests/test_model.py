@@ -109,7 +109,7 @@ def test_a_hand_written_model_runs(tmp_path):
     ("old", "new", "cause"),
     [
         ('"median"', '"medain"', r"steps\[0\] \(n1\).*Did you mean 'median'"),
-        ('"median"', '"my_filter"', "no operator 'my_filter'.*--plugin"),
+        ('"median"', '"my_filter"', "no operator 'my_filter'.*`plugin`"),
         ('"radius": 1', '"radius": 99', "radius takes whole numbers 1 to 15, not 99"),
         ('"radius": 1', '"radius": "1"', "radius takes whole numbers"),
         ('"radius": 1', '"radios": 1', "Did you mean 'radius'"),

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cgplex.cgp.draft import Draft
-from cgplex.cgp.front import Entry
+from cgplex.cgp.cases import Case
+from cgplex.cgp.editing import GenomeEditor
+from cgplex.cgp.front import Solution
 from cgplex.cgp.genome import Function, Genome, Space
 from cgplex.cgp.objectives import threshold_at
 from cgplex.cgp.problem import Problem
@@ -14,32 +15,31 @@ from cgplex.endpoints import Radii
 from cgplex.operators import Level
 from cgplex.operators.parameters import GENE_VALUES
 from cgplex.operators.regions import label_regions
-from cgplex.training.preparation.crops import Case
 
 _ROOM_FOR_MARKERS = 3
 
 
-def with_endpoint(entry: Entry, space: Space, problem: Problem) -> Genome:
+def with_endpoint(solution: Solution, space: Space, problem: Problem) -> Genome:
     """Attach an endpoint to a thresholded foreground. Markers begin as its smoothed distance."""
     assert space.endpoint
     endpoint = space.endpoint
-    level, bright = threshold_at(entry.solved)
-    draft = Draft(entry.genome, space)
-    (foreground,) = draft.outputs
+    level, bright = threshold_at(solution.solved)
+    editor = GenomeEditor(solution.genome, space)
+    (foreground,) = editor.outputs
     if not bright and "bright" not in endpoint.operator.parameters:
-        foreground, level = draft.add_named("invert", foreground), 254 - level
+        foreground, level = editor.add_named("invert", foreground), 254 - level
     radii = _radii(problem.cases)
-    draft.outputs = [foreground]
+    editor.outputs = [foreground]
     if (extra := len(endpoint.operator.inputs) - 1) > 0:
-        distance = draft.add_named("distance", foreground, level, 160 / radii[-1])
-        draft.outputs += [draft.add_named("gaussian", distance, radii[1] / 2)] * extra
-    draft.tuning = _tuning(
-        endpoint, level, bright, Radii(*(r * problem.blank.shrink for r in radii))
+        distance = editor.add_named("distance", foreground, level, 160 / radii[-1])
+        editor.outputs += [editor.add_named("gaussian", distance, radii[1] / 2)] * extra
+    editor.tuning = _tuning(
+        endpoint, level, bright, Radii(*(r * problem.template.shrink for r in radii))
     )
-    genome = draft.finish()
+    genome = editor.finish()
     if genome is None:
-        draft.length += _ROOM_FOR_MARKERS
-        genome = draft.finish()
+        editor.length += _ROOM_FOR_MARKERS
+        genome = editor.finish()
     assert genome
     return genome
 

@@ -6,9 +6,10 @@ from math import ceil
 from typing import NamedTuple
 
 from cgplex.cgp.attach import with_endpoint
+from cgplex.cgp.cases import EmptyFrames
 from cgplex.cgp.evaluator import Evaluator
 from cgplex.cgp.evolve import Search
-from cgplex.cgp.front import Entry, best_entry_of, merged, undominated
+from cgplex.cgp.front import Solution, merged, pick_solution, undominated
 from cgplex.cgp.genome import Function, Genome, Space, decode
 from cgplex.cgp.problem import Problem, Stage
 from cgplex.cgp.runs import State
@@ -16,7 +17,6 @@ from cgplex.cgp.translate import to_pipeline
 from cgplex.endpoints import serving
 from cgplex.endpoints.declaration import Role, StoredArray
 from cgplex.pipeline.graph import Pipeline, join
-from cgplex.training.preparation.empty_frames import EmptyFrames
 
 MAX_CANDIDATES = 24
 
@@ -31,16 +31,16 @@ class Candidate(NamedTuple):
 
 def merged_front(problem: Problem, state: State) -> list[Candidate]:
     """The front of all runs together, by the search's own score."""
-    layers = [
+    targets = [
         [
-            _candidate(problem, space, entry)
-            for entry in _merged(problem, state, layer, bool(space.endpoint))
+            _candidate(problem, space, solution)
+            for solution in _merged(problem, state, target, bool(space.endpoint))
         ]
-        for layer, (space, _) in enumerate(_last_stages(problem, state))
+        for target, (space, _) in enumerate(_last_stages(problem, state))
     ]
-    if problem.blank.task == "multiclass":
-        return _thinned(_combined(layers))
-    return _small_end(problem, state, layers[0][0].pipeline.nodes) + _thinned(layers[0])
+    if problem.template.task == "multiclass":
+        return _thinned(_combined(targets))
+    return _small_end(problem, state, targets[0][0].pipeline.nodes) + _thinned(targets[0])
 
 
 def unpruned(problem: Problem, state: State) -> Candidate:
@@ -65,35 +65,35 @@ def ensemble(problem: Problem, state: State) -> Candidate:
 
 def plain_threshold(problem: Problem) -> Pipeline:
     """The yardstick: the best threshold on one channel, and its connected regions for objects."""
-    layers = []
-    for layer in range(problem.stages[-1].layer + 1):
-        stage = Stage("", layer, 0, evolves_endpoint=False)
+    targets = []
+    for target in range(problem.stages[-1].target + 1):
+        stage = Stage("", target, 0, evolves_endpoint=False)
         space = problem.space(stage)
         evaluator = Evaluator(problem.cases, EmptyFrames(), problem.objective(stage), {})
-        genomes = [Genome((), (index,)) for index in range(problem.blank.scaling.channels)]
+        genomes = [Genome((), (index,)) for index in range(problem.template.scaling.channels)]
         scored = [evaluator.score(genome, decode(genome, space)) for genome in genomes]
         best = max(scored, key=lambda each: each.score)
-        entry = Entry(best.score, best.genome, best.entry)
-        objects = problem.blank.task == "instance"
-        layers.append(
-            _attached(problem, entry, _components())
+        solution = Solution(best.score, best.genome, best.entry)
+        objects = problem.template.task == "instance"
+        targets.append(
+            _attached(problem, solution, _components())
             if objects
-            else _candidate(problem, space, entry)
+            else _candidate(problem, space, solution)
         )
-    return replace(_whole(layers).pipeline, shrink=1)
+    return replace(_whole(targets).pipeline, shrink=1)
 
 
 def _last_stages(problem: Problem, state: State) -> list[tuple[Space, list[Search]]]:
-    numbers = {stage.layer: number for number, stage in enumerate(problem.stages)}.values()
+    numbers = {stage.target: number for number, stage in enumerate(problem.stages)}.values()
     return [(problem.space(problem.stages[n]), state.searches[n]) for n in numbers]
 
 
-def _merged(problem: Problem, state: State, layer: int, evolves_endpoint: bool) -> list[Entry]:
+def _merged(problem: Problem, state: State, target: int, evolves_endpoint: bool) -> list[Solution]:
     """The front of all searches whose scores can be compared."""
     return merged(
         search.front
         for number, stage in enumerate(problem.stages)
-        if (stage.layer, stage.evolves_endpoint) == (layer, evolves_endpoint)
+        if (stage.target, stage.evolves_endpoint) == (target, evolves_endpoint)
         for search in state.searches[number]
     )
 
@@ -102,18 +102,20 @@ def _result(problem: Problem, space: Space, search: Search) -> Candidate:
     """The pick from one search's front, or without size control, its final parent."""
     if problem.settings.selection == "best":
         score, solved = search.standing
-        return _candidate(problem, space, Entry(score, search.parent, solved))
-    return _candidate(problem, space, best_entry_of(search.front, problem.settings.tolerance))
+        return _candidate(problem, space, Solution(score, search.parent, solved))
+    return _candidate(problem, space, pick_solution(search.front, problem.settings.tolerance))
 
 
-def _candidate(problem: Problem, space: Space, entry: Entry) -> Candidate:
-    pipeline = to_pipeline(entry.genome, entry.solved, space, problem.blank)
+def _candidate(problem: Problem, space: Space, solution: Solution) -> Candidate:
+    pipeline = to_pipeline(solution.genome, solution.solved, space, problem.template)
     if space.endpoint and space.endpoint.endpoint.fitted:
-        graph, objective = decode(entry.genome, space), problem.objective(problem.stages[-1])
-        scored = Evaluator(problem.cases, EmptyFrames(), objective, {}).score(entry.genome, graph)
+        graph, objective = decode(solution.genome, space), problem.objective(problem.stages[-1])
+        scored = Evaluator(problem.cases, EmptyFrames(), objective, {}).score(
+            solution.genome, graph
+        )
         state = {key: StoredArray.of(array) for key, array in scored.state.items()}
         pipeline = replace(pipeline, endpoints=(replace(pipeline.endpoints[0], state=state),))
-    return Candidate(pipeline, entry.score, ((entry.genome, space),))
+    return Candidate(pipeline, solution.score, ((solution.genome, space),))
 
 
 def _joined(parts: Sequence[Candidate], how: Role) -> Candidate:
@@ -124,16 +126,16 @@ def _joined(parts: Sequence[Candidate], how: Role) -> Candidate:
     )
 
 
-def _whole(layers: Sequence[Candidate]) -> Candidate:
-    return _joined(layers, "classes") if layers[0].pipeline.task == "multiclass" else layers[0]
+def _whole(targets: Sequence[Candidate]) -> Candidate:
+    return _joined(targets, "classes") if targets[0].pipeline.task == "multiclass" else targets[0]
 
 
-def _combined(layers: Sequence[Sequence[Candidate]]) -> list[Candidate]:
+def _combined(targets: Sequence[Sequence[Candidate]]) -> list[Candidate]:
     """The best way to divide each total of nodes among the classes."""
     ways: list[tuple[Candidate, ...]] = [()]
-    for layer in layers:
+    for target in targets:
         ways = undominated(
-            [(*way, part) for way in ways for part in layer],
+            [(*way, part) for way in ways for part in target],
             lambda way: sum(part.pipeline.nodes for part in way),
             lambda way: sum(part.score for part in way),
         )
@@ -148,10 +150,12 @@ def _small_end(problem: Problem, state: State, below: int) -> list[Candidate]:
     if not problem.stages[-1].evolves_endpoint:
         return []
     endpoints = [problem.endpoint]
-    if problem.blank.task == "instance" and not (problem.settings.endpoint or problem.settings.fix):
+    if problem.template.task == "instance" and not (
+        problem.settings.endpoint or problem.settings.fix
+    ):
         endpoints.append(_components())
     foregrounds = _merged(problem, state, 0, False)
-    found = [_attached(problem, entry, end) for end in endpoints for entry in foregrounds]
+    found = [_attached(problem, solution, end) for end in endpoints for solution in foregrounds]
     return [candidate for candidate in found if candidate.pipeline.nodes < below]
 
 
@@ -160,9 +164,9 @@ def _components() -> Function:
     return Function(operator, (operator.parameters["level"].values,))
 
 
-def _attached(problem: Problem, foreground: Entry, endpoint: Function) -> Candidate:
-    space = Space(len(problem.blank.inputs), problem.functions, endpoint)
-    return _candidate(problem, space, Entry(0, with_endpoint(foreground, space, problem), 0))
+def _attached(problem: Problem, foreground: Solution, endpoint: Function) -> Candidate:
+    space = Space(len(problem.template.inputs), problem.functions, endpoint)
+    return _candidate(problem, space, Solution(0, with_endpoint(foreground, space, problem), 0))
 
 
 def _thinned(candidates: list[Candidate]) -> list[Candidate]:

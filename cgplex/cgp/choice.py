@@ -14,20 +14,20 @@ from cgplex.cgp.genome import Graph
 from cgplex.selection import lexicase
 from cgplex.settings import Settings
 
-RENT = 0.0025
+NODE_PENALTY = 0.0025
 """The score that a node must earn, times the square root of the error that is left.
 
 A smaller gain on a few images is mostly luck, and the node would slow every later child.
 """
 MILLISECONDS_PER_NODE = 2.0
-"""An operator that takes this long per megapixel pays rent twice."""
+"""An operator that takes this long per megapixel is penalised as two nodes."""
 
 
 class Anchor(NamedTuple):
-    """The best pipeline seen so far, after rent."""
+    """The best pipeline seen so far, after the size penalty."""
 
     score: float
-    load: float
+    complexity: float
 
 
 class Chooser:
@@ -41,7 +41,7 @@ class Chooser:
         settings: Settings,
         rng: np.random.Generator,
     ) -> None:
-        self.anchor = anchor or Anchor(parent.score, _load(parent.graph))
+        self.anchor = anchor or Anchor(parent.score, _complexity(parent.graph))
         self.evaluator, self.settings, self.rng = evaluator, settings, rng
 
     def bar(self, graph: Graph, parent: Scored) -> float:
@@ -49,8 +49,8 @@ class Chooser:
         if self.settings.selection != "lexicase":
             return parent.score if self.settings.selection == "best" else -inf
         if graph.size < parent.graph.size or self.settings.cases == "images":
-            return self._par(graph) - self.settings.tolerance
-        return parent.score + self._par(graph) - self._par(parent.graph)
+            return self._break_even(graph) - self.settings.tolerance
+        return parent.score + self._break_even(graph) - self._break_even(parent.graph)
 
     def choose(self, candidates: list[Scored]) -> Scored:
         """The present parent comes first among the candidates."""
@@ -63,7 +63,7 @@ class Chooser:
         if len(candidates) == 1:
             return candidates[0]
         sizes = np.array([each.graph.size for each in candidates], float)
-        scores = [each.score - guarded * self._par(each.graph) for each in candidates]
+        scores = [each.score - guarded * self._break_even(each.graph) for each in candidates]
         errors = np.column_stack([np.negative(scores), sizes])
         if self.settings.cases == "images":
             candidates = [self.evaluator.complete(each) for each in candidates]
@@ -77,18 +77,18 @@ class Chooser:
     def _admit(self, candidates: list[Scored]) -> list[Scored]:
         best = max(candidates, key=self._margin)
         if self._margin(best) > 0:
-            self.anchor = Anchor(best.score, _load(best.graph))
+            self.anchor = Anchor(best.score, _complexity(best.graph))
         floor = min(-self.settings.tolerance, self._margin(best))
         return [each for each in candidates if self._margin(each) >= floor]
 
     def _margin(self, candidate: Scored) -> float:
-        return candidate.score - self._par(candidate.graph)
+        return candidate.score - self._break_even(candidate.graph)
 
-    def _par(self, graph: Graph) -> float:
+    def _break_even(self, graph: Graph) -> float:
         """The score at which this graph would be as good as the anchor."""
-        rent = RENT * sqrt(max(1 - self.anchor.score, 0))
-        return self.anchor.score + rent * (_load(graph) - self.anchor.load)
+        penalty = NODE_PENALTY * sqrt(max(1 - self.anchor.score, 0))
+        return self.anchor.score + penalty * (_complexity(graph) - self.anchor.complexity)
 
 
-def _load(graph: Graph) -> float:
+def _complexity(graph: Graph) -> float:
     return graph.size + graph.cost / MILLISECONDS_PER_NODE

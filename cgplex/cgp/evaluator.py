@@ -11,11 +11,10 @@ from math import inf, sqrt
 import numpy as np
 
 from cgplex.cgp import kernels
+from cgplex.cgp.cases import Case, EmptyFrames
 from cgplex.cgp.genome import Genome, Graph
 from cgplex.cgp.objectives import Objective, ThresholdIou, best_entry, threshold_at
 from cgplex.endpoints import Endpoint
-from cgplex.training.preparation.crops import Case
-from cgplex.training.preparation.empty_frames import EmptyFrames
 
 REMEMBERED = 4096
 

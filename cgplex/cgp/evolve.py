@@ -9,7 +9,7 @@ import numpy as np
 
 from cgplex.cgp.choice import Anchor, Chooser
 from cgplex.cgp.evaluator import Evaluator, Memory, Scored
-from cgplex.cgp.front import Entry, Front, record
+from cgplex.cgp.front import Front, Solution, record
 from cgplex.cgp.genome import Genome, Space, decode
 from cgplex.cgp.mutation import Mutation, StructuredMutation
 from cgplex.cgp.paper_mutation import PaperMutation
@@ -24,7 +24,7 @@ class Search:
 
     parent: Genome
     rng: dict[str, Any]
-    donors: tuple[Entry, ...] = ()
+    donors: tuple[Solution, ...] = ()
     """What earlier searches found, for mutations to graft in."""
     generation: int = 0
     work: float = 0.0
@@ -38,7 +38,7 @@ class Search:
 
     @property
     def best(self) -> float:
-        return max(entry.score for entry in self.front.values())
+        return max(solution.score for solution in self.front.values())
 
 
 class Limit(NamedTuple):
@@ -87,7 +87,7 @@ def evolve(
 
 def _note(search: Search, parent: Scored, candidates: list[Scored]) -> None:
     for each in candidates:
-        record(search.front, each.graph.size, Entry(each.score, each.genome, each.entry))
+        record(search.front, each.graph.size, Solution(each.score, each.genome, each.entry))
     search.standing = parent.score, parent.entry
     last = search.history[-1][0] if search.history else -1
     if search.generation > last + last // 50:

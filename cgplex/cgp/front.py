@@ -8,7 +8,7 @@ from cgplex.cgp.genome import Genome
 T = TypeVar("T")
 
 
-class Entry(NamedTuple):
+class Solution(NamedTuple):
     """A genome with its score, and the entry of the threshold curve that gives that score."""
 
     score: float
@@ -16,12 +16,12 @@ class Entry(NamedTuple):
     solved: int
 
 
-Front = dict[int, Entry]
+Front = dict[int, Solution]
 
 
-def record(front: Front, size: int, entry: Entry) -> None:
-    if size not in front or entry.score > front[size].score:
-        front[size] = entry
+def record(front: Front, size: int, solution: Solution) -> None:
+    if size not in front or solution.score > front[size].score:
+        front[size] = solution
 
 
 def undominated(
@@ -41,12 +41,12 @@ def pick(front: list[T], score: Callable[[T], float], tolerance: float) -> T:
     return next(item for item in front if score(item) >= best - tolerance)
 
 
-def best_entry_of(front: Front, tolerance: float) -> Entry:
+def pick_solution(front: Front, tolerance: float) -> Solution:
     """The pick from one search's front."""
-    return pick([front[size] for size in sorted(front)], lambda entry: entry.score, tolerance)
+    return pick([front[size] for size in sorted(front)], lambda solution: solution.score, tolerance)
 
 
-def merged(fronts: Iterable[Front]) -> list[Entry]:
-    """By rising size, the entries that no entry of any of the fronts beats."""
+def merged(fronts: Iterable[Front]) -> list[Solution]:
+    """By rising size, the solutions that no solution of any of the fronts beats."""
     items = [item for front in fronts for item in front.items()]
-    return [entry for _, entry in undominated(items, lambda i: i[0], lambda i: i[1].score)]
+    return [solution for _, solution in undominated(items, lambda i: i[0], lambda i: i[1].score)]

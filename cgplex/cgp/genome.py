@@ -27,7 +27,7 @@ class Genome:
     tuning: tuple[int, ...] = ()
 
 
-class Call(NamedTuple):
+class BoundOperator(NamedTuple):
     """An operator with real values for its parameters."""
 
     operator: Operator
@@ -43,7 +43,9 @@ class Function:
     operator: Operator
     values: tuple[tuple[Any, ...], ...]
     weight: float = 1.0
-    _calls: dict[tuple[int, ...], Call] = field(default_factory=dict, repr=False, compare=False)
+    _calls: dict[tuple[int, ...], BoundOperator] = field(
+        default_factory=dict, repr=False, compare=False
+    )
 
     @property
     def endpoint(self) -> Endpoint:
@@ -56,14 +58,14 @@ class Function:
         declared = self.operator.parameters.values()
         return tuple(i for i, parameter in enumerate(declared) if isinstance(parameter, Level))
 
-    def call(self, genes: Sequence[int]) -> Call:
+    def call(self, genes: Sequence[int]) -> BoundOperator:
         """Genes that pick the same values give the same key."""
         picks = tuple([g * len(v) // GENE_VALUES for g, v in zip(genes, self.values, strict=False)])
         if picks not in self._calls:
             chosen = [values[pick] for values, pick in zip(self.values, picks, strict=True)]
             parameters = dict(zip(self.operator.parameters, chosen, strict=True))
             cost = self.operator.cost_of(parameters)
-            self._calls[picks] = Call(self.operator, parameters, cost, hash(picks))
+            self._calls[picks] = BoundOperator(self.operator, parameters, cost, hash(picks))
         return self._calls[picks]
 
     def gene(self, position: int, value: Any) -> int:
@@ -97,9 +99,9 @@ class Graph(NamedTuple):
     An input plane's key is its address. Nodes that compute the same thing appear once.
     """
 
-    nodes: dict[int, tuple[Call, tuple[int, ...]]]
+    nodes: dict[int, tuple[BoundOperator, tuple[int, ...]]]
     outputs: tuple[int, ...]
-    endpoint: Call | None
+    endpoint: BoundOperator | None
     key: int
     active: dict[int, int]
     """The key at each active address."""
@@ -116,7 +118,7 @@ class Graph(NamedTuple):
 
 def decode(genome: Genome, space: Space) -> Graph:
     """Follow the outputs back to the inputs. Hashes of integers are the same in every process."""
-    nodes: dict[int, tuple[Call, tuple[int, ...]]] = {}
+    nodes: dict[int, tuple[BoundOperator, tuple[int, ...]]] = {}
     active: dict[int, int] = {}
 
     def visit(address: int) -> int:

@@ -10,27 +10,27 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from cgplex.cgp.draft import Draft
+from cgplex.cgp.editing import GenomeEditor
 from cgplex.cgp.evaluator import Evaluator
 from cgplex.cgp.genome import Function, Genome
 
 
 def follow_levels(
-    draft: Draft, parent: Genome, keys: Mapping[int, int], evaluator: Evaluator, case: int
+    editor: GenomeEditor, parent: Genome, keys: Mapping[int, int], evaluator: Evaluator, case: int
 ) -> None:
     """Move each level after an edit so that, on one case, as many pixels lie above it as did."""
-    follower = _Follower(draft, parent, keys, evaluator, case)
-    for output in draft.outputs:
+    follower = _Follower(editor, parent, keys, evaluator, case)
+    for output in editor.outputs:
         follower.visit(output)
-    if endpoint := draft.space.endpoint:
-        draft.tuning = follower.moved(endpoint, draft.tuning, parent.outputs, draft.outputs)
+    if endpoint := editor.space.endpoint:
+        editor.tuning = follower.moved(endpoint, editor.tuning, parent.outputs, editor.outputs)
 
 
 @dataclass
 class _Follower:
-    """Walks a draft from its inputs on. `keys` has the parent's key at each active address."""
+    """Walks a editor from its inputs on. `keys` has the parent's key at each active address."""
 
-    draft: Draft
+    editor: GenomeEditor
     parent: Genome
     keys: Mapping[int, int]
     evaluator: Evaluator
@@ -40,16 +40,16 @@ class _Follower:
 
     def visit(self, address: int) -> bool:
         """Move the levels at and before an address, and say whether its image has changed."""
-        draft, space = self.draft, self.draft.space
+        editor, space = self.editor, self.editor.space
         if address < space.n_inputs or address in self.changed:
             return self.changed.setdefault(address, False)
-        inputs, genes = draft.inputs(address), draft.genes(address)
+        inputs, genes = editor.inputs(address), editor.genes(address)
         old = self.parent.nodes[address - space.n_inputs] if address in self.keys else None
         changed = any([self.visit(source) for source in inputs]) or genes is not old  # noqa: C419
         self.changed[address], function = changed, space.functions[genes[0]]
         if changed and old and function.levels:
             for position, gene in enumerate(self.moved(function, genes[3:], old[1:3], inputs), 3):
-                draft.set(address, position, gene)
+                editor.set(address, position, gene)
         return changed
 
     def moved(
@@ -71,9 +71,9 @@ class _Follower:
         if not self.changed[address]:
             return self.parents(address)
         if address not in self.images:
-            genes = self.draft.genes(address)
-            step = self.draft.space.functions[genes[0]].call(genes[3:])
-            planes = [self.image(source) for source in self.draft.inputs(address)]
+            genes = self.editor.genes(address)
+            step = self.editor.space.functions[genes[0]].call(genes[3:])
+            planes = [self.image(source) for source in self.editor.inputs(address)]
             self.images[address] = step.operator.apply(planes, step.parameters)
             self.evaluator.charge(step.cost, self.case)
         return self.images[address]

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from cgplex.cgp.draft import Draft
+from cgplex.cgp.editing import GenomeEditor
 from cgplex.cgp.evaluator import Evaluator
-from cgplex.cgp.front import Entry
+from cgplex.cgp.front import Solution
 from cgplex.cgp.genome import Function, Genome, Graph, Space, decode, gene_for
 from cgplex.cgp.levels import follow_levels
 from cgplex.cgp.objectives import threshold_at
@@ -46,7 +46,7 @@ class StructuredMutation:
         space: Space,
         rng: np.random.Generator,
         evaluator: Evaluator,
-        donors: Sequence[Entry] = (),
+        donors: Sequence[Solution] = (),
     ) -> None:
         self.donors = donors
         self.space, self.random, self.solve = space, rng.random, evaluator.best_threshold
@@ -73,102 +73,102 @@ class StructuredMutation:
         self.keys = parent.active
         self.active = [address for address in parent.active if address >= self.space.n_inputs]
         for _ in range(ATTEMPTS):
-            draft = Draft(genome, self.space)
+            editor = GenomeEditor(genome, self.space)
             if self.random() < SECOND_EDIT:
-                self.nudge(draft)
-            self.moves[self.weighted(self.move_weights)](self, draft)
+                self.nudge(editor)
+            self.moves[self.weighted(self.move_weights)](self, editor)
             if self.random() < FOLLOW:
                 case = self.below(len(self.evaluator.cases))
-                follow_levels(draft, genome, self.keys, self.evaluator, case)
-            if child := draft.finish():
+                follow_levels(editor, genome, self.keys, self.evaluator, case)
+            if child := editor.finish():
                 graph = decode(child, self.space)
                 if graph.key != parent.key:
                     return child, graph
         return genome, parent
 
-    def splice(self, draft: Draft) -> None:
+    def splice(self, editor: GenomeEditor) -> None:
         """Put a new node after an existing one. A second input gets a short branch of its own."""
         at_output = not self.active or self.random() < AT_OUTPUT
-        source = self.pick(draft.outputs if at_output else list(self.keys))
-        readers = self.readers(draft, source)
+        source = self.pick(editor.outputs if at_output else list(self.keys))
+        readers = self.readers(editor, source)
         index = self.weighted(self.any_function)
         first = second = source
         if len(self.space.functions[index].operator.inputs) == 2:
-            second = self.second(draft, index, source)
+            second = self.second(editor, index, source)
             if self.random() < 0.1:
                 first, second = second, first
-        self.redirect(draft, readers, self.new_node(draft, index, first, second))
+        self.redirect(editor, readers, self.new_node(editor, index, first, second))
 
-    def nudge(self, draft: Draft) -> None:
+    def nudge(self, editor: GenomeEditor) -> None:
         """Move a parameter a little."""
         if self.active:
             address = self.pick(self.active)
-            index, _, _, *genes = draft.genes(address)
+            index, _, _, *genes = editor.genes(address)
             for position, gene in self.nudged(self.space.functions[index], genes):
-                draft.set(address, 3 + position, gene)
+                editor.set(address, 3 + position, gene)
 
-    def tune(self, draft: Draft) -> None:
+    def tune(self, editor: GenomeEditor) -> None:
         """Move a parameter of the endpoint a little."""
         assert self.space.endpoint
-        for position, gene in self.nudged(self.space.endpoint, draft.tuning):
-            draft.tuning[position] = gene
+        for position, gene in self.nudged(self.space.endpoint, editor.tuning):
+            editor.tuning[position] = gene
 
-    def swap(self, draft: Draft) -> None:
+    def swap(self, editor: GenomeEditor) -> None:
         """Replace a node by one with another function."""
         if self.active:
             address = self.pick(self.active)
-            inputs = draft.inputs(address)
+            inputs = editor.inputs(address)
             index = self.weighted(self.any_function)
             second = inputs[-1]
             if len(self.space.functions[index].operator.inputs) > len(inputs):
-                second = self.second(draft, index, inputs[0])
-            new = self.new_node(draft, index, inputs[0], second)
-            self.redirect(draft, self.readers(draft, address), new)
+                second = self.second(editor, index, inputs[0])
+            new = self.new_node(editor, index, inputs[0], second)
+            self.redirect(editor, self.readers(editor, address), new)
 
-    def rewire(self, draft: Draft) -> None:
+    def rewire(self, editor: GenomeEditor) -> None:
         """Let a node or an output read something else."""
         address = self.pick([*self.active, None])
         if address is None:
-            everything = self.space.n_inputs + draft.length
+            everything = self.space.n_inputs + editor.length
             new = self.source(everything) if self.random() < 0.8 else self.below(everything)
-            draft.outputs[self.below(len(draft.outputs))] = new
+            editor.outputs[self.below(len(editor.outputs))] = new
         else:
-            draft.set(address, 1 + self.below(len(draft.inputs(address))), self.source(address))
+            editor.set(address, 1 + self.below(len(editor.inputs(address))), self.source(address))
 
-    def bypass(self, draft: Draft) -> None:
+    def bypass(self, editor: GenomeEditor) -> None:
         """Take a node out."""
         if self.active:
             address = self.pick(self.active)
-            self.redirect(draft, self.readers(draft, address), self.pick(draft.inputs(address)))
+            self.redirect(editor, self.readers(editor, address), self.pick(editor.inputs(address)))
 
-    def move(self, draft: Draft) -> None:
+    def move(self, editor: GenomeEditor) -> None:
         """Take a node out and splice in another, so that a graph can change without growing."""
-        self.splice(draft)
-        self.bypass(draft)
+        self.splice(editor)
+        self.bypass(editor)
 
-    def graft(self, draft: Draft) -> None:
+    def graft(self, editor: GenomeEditor) -> None:
         """Join in what another search found, turned so that the two agree on what is bright."""
         donor, index = self.pick(self.donors), self.pick(self.joints)
-        source = self.pick(draft.outputs if self.random() < 0.6 else list(self.keys))
-        readers, second = self.readers(draft, source), draft.graft(donor.genome)
+        source = self.pick(editor.outputs if self.random() < 0.6 else list(self.keys))
+        readers, second = self.readers(editor, source), editor.graft(donor.genome)
         agree = threshold_at(donor.solved)[1] == self.solve(self.keys[source])[1]
         genes = []
         if (function := self.space.functions[index]).values:
             genes = [function.gene(0, (0.1 + 0.6 * self.random()) * (1 if agree else -1))]
         elif not agree and self.invert is not None:
-            second = draft.add(self.invert, second, second, ())
-        self.redirect(draft, readers, draft.add(index, source, second, genes))
+            second = editor.add(self.invert, second, second, ())
+        self.redirect(editor, readers, editor.add(index, source, second, genes))
 
-    def second(self, draft: Draft, index: int, beside: int) -> int:
+    def second(self, editor: GenomeEditor, index: int, beside: int) -> int:
         """What a new two-input node reads besides: a short branch, or as a guide, a plane."""
         if self.space.functions[index].operator.inputs[1] == "guide" and self.random() < 0.8:
             return self.below(self.space.n_inputs)
         address = beside if self.random() < 0.25 else self.source(beside + 1)
         for _ in range(self.pick(BRANCH_DEPTHS) if self.one_input[-1] else 0):
-            address = self.new_node(draft, self.weighted(self.one_input), address, address)
+            address = self.new_node(editor, self.weighted(self.one_input), address, address)
         return address
 
-    def new_node(self, draft: Draft, index: int, first: int, second: int) -> int:
+    def new_node(self, editor: GenomeEditor, index: int, first: int, second: int) -> int:
         """Add a node with random parameters, but with levels that suit what it reads."""
         function = self.space.functions[index]
         inputs, genes = [first, second], [self.below(GENE_VALUES), self.below(GENE_VALUES)]
@@ -176,11 +176,11 @@ class StructuredMutation:
             if inputs[slot] in self.keys:
                 level, bright = self.solve(self.keys[inputs[slot]])
                 if not bright and self.invert is not None and function.operator.reach != 0:
-                    inputs[slot] = draft.add(self.invert, inputs[slot], inputs[slot], ())
+                    inputs[slot] = editor.add(self.invert, inputs[slot], inputs[slot], ())
                     level = 254 - level
                 spread = self.pick((0, 4, 16, 48))
                 genes[position] = function.gene(position, level + round(spread * self.offset()))
-        return draft.add(index, inputs[0], inputs[1], genes)
+        return editor.add(index, inputs[0], inputs[1], genes)
 
     def nudged(self, function: Function, genes: Sequence[int]) -> list[tuple[int, int]]:
         free = [position for position, values in enumerate(function.values) if len(values) > 1]
@@ -192,23 +192,25 @@ class StructuredMutation:
         pick = genes[position] * choices // GENE_VALUES + self.pick((-step, step))
         return [(position, gene_for(min(max(pick, 0), choices - 1), choices))]
 
-    def readers(self, draft: Draft, source: int) -> list[tuple[int | None, int]]:
+    def readers(self, editor: GenomeEditor, source: int) -> list[tuple[int | None, int]]:
         """Links from `source`, as (node, input) or (None, output): all of them, or just one."""
         links: list[tuple[int | None, int]] = [
-            (None, slot) for slot, address in enumerate(draft.outputs) if address == source
+            (None, slot) for slot, address in enumerate(editor.outputs) if address == source
         ]
-        for address in (*self.active, *range(self.space.n_inputs + draft.length, draft.end)):
+        for address in (*self.active, *range(self.space.n_inputs + editor.length, editor.end)):
             links += [
-                (address, i) for i, read in enumerate(draft.inputs(address)) if read == source
+                (address, i) for i, read in enumerate(editor.inputs(address)) if read == source
             ]
         return [self.pick(links)] if len(links) > 1 and self.random() < 0.6 else links
 
-    def redirect(self, draft: Draft, links: list[tuple[int | None, int]], source: int) -> None:
+    def redirect(
+        self, editor: GenomeEditor, links: list[tuple[int | None, int]], source: int
+    ) -> None:
         for address, slot in links:
             if address is None:
-                draft.outputs[slot] = source
+                editor.outputs[slot] = source
             else:
-                draft.set(address, 1 + slot, source)
+                editor.set(address, 1 + slot, source)
 
     def source(self, before: int) -> int:
         """An input plane, or an active node that comes before an address."""

@@ -10,12 +10,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from cgplex.cgp import kernels
-from cgplex.cgp.genome import Call
+from cgplex.cgp.cases import Case
+from cgplex.cgp.genome import BoundOperator
 from cgplex.endpoints import Endpoint
 from cgplex.errors import CgplexError
 from cgplex.labels import IGNORE
 from cgplex.pipeline.finish import as_mask, as_objects
-from cgplex.training.preparation.crops import Case
 
 Fitness = Callable[[np.ndarray, np.ndarray], float]
 """A user's score from 0 to 1, of the true labels (-1 is ignored) and the predicted ones."""
@@ -30,10 +30,10 @@ class Objective(Protocol):
     """Racing drops a child that trails its bar by this many standard errors."""
 
     def fill(
-        self, case: int, planes: list[np.ndarray], endpoint: Call | None, curve: np.ndarray
+        self, case: int, planes: list[np.ndarray], endpoint: BoundOperator | None, curve: np.ndarray
     ) -> None: ...
 
-    def marked(self, planes: list[np.ndarray], endpoint: Call | None) -> np.ndarray:
+    def marked(self, planes: list[np.ndarray], endpoint: BoundOperator | None) -> np.ndarray:
         """For each entry of the curve, the share of the pixels that count as found."""
 
 
@@ -64,12 +64,12 @@ class ThresholdIou:
         self.slacks, self.filled = slacks(amounts, cases), np.array(amounts) > 0
 
     def fill(
-        self, case: int, planes: list[np.ndarray], endpoint: Call | None, curve: np.ndarray
+        self, case: int, planes: list[np.ndarray], endpoint: BoundOperator | None, curve: np.ndarray
     ) -> None:
         plane = np.ascontiguousarray(planes[0])
         kernels.threshold_curve(plane, self.truths[case], self.slacks[case], curve)
 
-    def marked(self, planes: list[np.ndarray], endpoint: Call | None) -> np.ndarray:
+    def marked(self, planes: list[np.ndarray], endpoint: BoundOperator | None) -> np.ndarray:
         counts = np.bincount(planes[0].ravel(), minlength=kernels.LEVELS)[: kernels.LEVELS]
         below = counts.cumsum() / planes[0].size
         return np.concatenate([1 - below, below])
@@ -110,7 +110,7 @@ class EndpointScore:
         )
 
     def fill(
-        self, case: int, planes: list[np.ndarray], endpoint: Call | None, curve: np.ndarray
+        self, case: int, planes: list[np.ndarray], endpoint: BoundOperator | None, curve: np.ndarray
     ) -> None:
         found = self._run(planes, endpoint)
         if self.fitness:
@@ -124,10 +124,10 @@ class EndpointScore:
             self.iou.fill(case, [(found > 0).view(np.uint8)], None, levels)
             curve[0] = levels[0]
 
-    def marked(self, planes: list[np.ndarray], endpoint: Call | None) -> np.ndarray:
+    def marked(self, planes: list[np.ndarray], endpoint: BoundOperator | None) -> np.ndarray:
         return np.array([np.mean(self._run(planes, endpoint) > 0)])
 
-    def _run(self, planes: list[np.ndarray], endpoint: Call | None) -> np.ndarray:
+    def _run(self, planes: list[np.ndarray], endpoint: BoundOperator | None) -> np.ndarray:
         assert endpoint and isinstance(endpoint.operator, Endpoint)
         parameters = dict(endpoint.parameters)
         for key in endpoint.operator.scaled_lengths or ():  # The search stays at the working size.

@@ -7,30 +7,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cgplex.cgp.cases import Case, EmptyFrames
 from cgplex.cgp.genome import Function, Space
 from cgplex.cgp.objectives import EndpointScore, Fitness, Objective, ThresholdIou
 from cgplex.labels import IGNORE
 from cgplex.pipeline.graph import Pipeline
 from cgplex.settings import Settings
-from cgplex.training.preparation.crops import Case
-from cgplex.training.preparation.empty_frames import EmptyFrames
 
 
 class Stage(NamedTuple):
     """A part of every run's budget. A scout starts afresh; the rest go on from those before."""
 
     name: str
-    layer: int
+    target: int
     share: float
     evolves_endpoint: bool
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A layer is one output to evolve: the foreground, or one class among those still open."""
+    """A target is one output to evolve: the foreground, or one class among those still open."""
 
     settings: Settings
-    blank: Pipeline
+    template: Pipeline
     """The task and all that comes before the graph, with every input plane on offer."""
     cases: tuple[Case, ...]
     empty_frames: EmptyFrames
@@ -43,34 +42,34 @@ class Problem:
 
     def space(self, stage: Stage) -> Space:
         endpoint = self.endpoint if stage.evolves_endpoint else None
-        return Space(len(self.blank.inputs), self.functions, endpoint)
+        return Space(len(self.template.inputs), self.functions, endpoint)
 
     def earlier(self, number: int) -> list[int]:
-        """The numbers of the stages before this one that work on the same layer."""
-        return [n for n in range(number) if self.stages[n].layer == self.stages[number].layer]
+        """The numbers of the stages before this one that work on the same target."""
+        return [n for n in range(number) if self.stages[n].target == self.stages[number].target]
 
-    def layer_cases(self, layer: int) -> list[Case]:
+    def target_cases(self, target: int) -> list[Case]:
         return [
-            replace(case, labels=layer_labels(case.labels, self.class_order, layer))
+            replace(case, labels=target_labels(case.labels, self.class_order, target))
             for case in self.cases
         ]
 
     def without_empty_cases(self, stage: Stage, score: float) -> float:
         """A search's score as it is shown: empty cases, which it counts as 1, can only cost."""
-        filled = self._filled_shares[stage.layer]
+        filled = self._filled_shares[stage.target]
         return max(1 - (1 - score) / filled, 0.0) if filled else 0.0
 
     @cached_property
     def _filled_shares(self) -> list[float]:
-        layers = map(self.layer_cases, range(self.stages[-1].layer + 1))
-        return [float(np.mean([(case.labels > 0).any() for case in cases])) for cases in layers]
+        targets = map(self.target_cases, range(self.stages[-1].target + 1))
+        return [float(np.mean([(case.labels > 0).any() for case in cases])) for cases in targets]
 
     def objective(self, stage: Stage) -> Objective:
-        key = stage.layer, stage.evolves_endpoint
+        key = stage.target, stage.evolves_endpoint
         if (objective := self._objectives.get(key)) is None:
-            cases, instances = self.layer_cases(stage.layer), self.blank.task == "instance"
+            cases, instances = self.target_cases(stage.target), self.template.task == "instance"
             objective = (
-                EndpointScore(cases, instances, self.fitness, self.blank.shrink)
+                EndpointScore(cases, instances, self.fitness, self.template.shrink)
                 if stage.evolves_endpoint
                 else ThresholdIou(cases)
             )
@@ -79,9 +78,9 @@ class Problem:
         return objective
 
 
-def layer_labels(labels: np.ndarray, class_order: Sequence[int], layer: int) -> np.ndarray:
+def target_labels(labels: np.ndarray, class_order: Sequence[int], target: int) -> np.ndarray:
     """One class against the background and later classes. Earlier classes will cover the rest."""
     if not class_order:
         return labels
-    taken = np.isin(labels, (IGNORE, *class_order[:layer]))
-    return np.where(taken, IGNORE, labels == class_order[layer]).astype(np.int8)
+    taken = np.isin(labels, (IGNORE, *class_order[:target]))
+    return np.where(taken, IGNORE, labels == class_order[target]).astype(np.int8)

@@ -11,6 +11,7 @@ from cgplex.cgp.evolve import Limit, Search, evolve
 from cgplex.cgp.problem import Problem
 from cgplex.cgp.starts import begin
 from cgplex.pipeline.graph import Pipeline
+from cgplex.pipeline.running import reserve_memory
 from cgplex.settings import PAPER_GENERATIONS
 from cgplex.workers import Workers, one_opencv_thread
 
@@ -38,6 +39,7 @@ def advance(problem: Problem, job: tuple[int, Search, Limit]) -> Search:
     stage, search = problem.stages[number], copy(search)
     search.front, search.memory = dict(search.front), dict(search.memory)
     search.history = list(search.history)
+    reserve_memory((sum(case.labels.size for case in problem.cases), 1))
     with one_opencv_thread():
         objective = problem.objective(stage)
         evaluator = Evaluator(problem.cases, problem.empty_frames, objective, search.memory)
@@ -60,7 +62,7 @@ def run_stages(
     began, done = time.monotonic() - state.seconds, 0.0
     for number, stage in enumerate(problem.stages):
         done += stage.share
-        if number + 1 in state.searches and problem.earlier(number + 1):
+        if _is_over(problem, state, number):
             continue
         searches = state.searches[number] = _searches(problem, state, number, start)
         limits = [
@@ -69,27 +71,49 @@ def run_stages(
             else _limit(problem, state, number, run)
             for run in range(len(searches))
         ]
-        while True:
-            waiting = [
-                run
-                for run, search in enumerate(searches)
-                if not (search.front and limits[run].reached(search))
-            ]
-            length = SLICE_SECONDS
-            if seconds is not None and waiting:
-                left = began + done * seconds - time.monotonic()
-                length = min(length, left / ceil(len(waiting) / workers.jobs))
-            if not waiting or (length < _SHORTEST_SLICE and all(s.front for s in searches)):
-                break
-            jobs = [
-                (number, searches[run], limits[run]._replace(seconds=length)) for run in waiting
-            ]
-            for run, search in zip(waiting, workers.map(advance, jobs), strict=True):
-                searches[run], state.seconds = search, time.monotonic() - began
-                if seconds is not None:
-                    yield number, min(state.seconds / seconds, 1)
-                else:
-                    yield number, done - stage.share * _share_left(searches, limits)
+        deadline = inf if seconds is None else began + done * seconds
+        for _ in _slices(number, searches, limits, workers, deadline):
+            state.seconds = time.monotonic() - began
+            if seconds is not None:
+                yield number, min(state.seconds / seconds, 1)
+            else:
+                yield number, done - stage.share * _share_left(searches, limits)
+
+
+def run_further(
+    problem: Problem, state: State, workers: Workers, start: Pipeline | None, seconds: float
+) -> Iterator[tuple[int, float]]:
+    """The same with no budget: share these seconds among the stages that are not over."""
+    numbers = [n for n in range(len(problem.stages)) if not _is_over(problem, state, n)]
+    total = sum(problem.stages[number].share for number in numbers)
+    began = deadline = time.monotonic()
+    for number in numbers:
+        deadline += seconds * problem.stages[number].share / total
+        searches = state.searches[number] = _searches(problem, state, number, start)
+        for _ in _slices(number, searches, [Limit()] * len(searches), workers, deadline):
+            yield number, min((time.monotonic() - began) / seconds, 1)
+
+
+def _is_over(problem: Problem, state: State, number: int) -> bool:
+    """Whether a later stage has gone on from this one."""
+    return number + 1 in state.searches and bool(problem.earlier(number + 1))
+
+
+def _slices(
+    number: int, searches: list[Search], limits: Sequence[Limit], workers: Workers, deadline: float
+) -> Iterator[None]:
+    """Advance one stage's searches in place, until their limits or the monotonic deadline."""
+    while waiting := [
+        run for run, s in enumerate(searches) if not (s.front and limits[run].reached(s))
+    ]:
+        left = deadline - time.monotonic()
+        length = min(SLICE_SECONDS, left / ceil(len(waiting) / workers.jobs))
+        if length < _SHORTEST_SLICE and all(search.front for search in searches):
+            return
+        jobs = [(number, searches[run], limits[run]._replace(seconds=length)) for run in waiting]
+        for run, search in zip(waiting, workers.map(advance, jobs), strict=True):
+            searches[run] = search
+            yield
 
 
 def settle(problem: Problem, state: State, start: Pipeline | None) -> State:

@@ -7,7 +7,7 @@ import numpy as np
 
 from cgplex.cgp.attach import with_endpoint
 from cgplex.cgp.evolve import Search
-from cgplex.cgp.front import Entry, best_entry_of, merged
+from cgplex.cgp.front import Solution, merged, pick_solution
 from cgplex.cgp.genome import Genome, random_genome
 from cgplex.cgp.objectives import entry_for
 from cgplex.cgp.problem import Problem, Stage
@@ -45,10 +45,10 @@ def _resumed(start: Pipeline, problem: Problem, stage: Stage, filler: Genome) ->
     space, last = problem.space(stage), start.endpoints[-1]
     is_cut = last.role == "cut"
     if not (is_cut and space.endpoint and space.endpoint.operator != last.operator):
-        return to_genome(start, stage.layer, problem.blank, space, filler)
-    genome = to_genome(start, stage.layer, problem.blank, replace(space, endpoint=None), filler)
+        return to_genome(start, stage.target, problem.template, space, filler)
+    genome = to_genome(start, stage.target, problem.template, replace(space, endpoint=None), filler)
     solved = entry_for(last.parameters["level"], last.parameters.get("bright", True))
-    return with_endpoint(Entry(0, genome, solved), space, problem)
+    return with_endpoint(Solution(0, genome, solved), space, problem)
 
 
 def _carry_on(
@@ -60,8 +60,8 @@ def _carry_on(
     rivals.sort(key=lambda rival: -rival.best)
     before = rivals[run % max(1, len(rivals) // 2)]
     if stages[number].evolves_endpoint and not stages[last].evolves_endpoint:
-        entry = best_entry_of(before.front, problem.settings.tolerance)
-        search.parent = with_endpoint(entry, problem.space(stages[number]), problem)
+        solution = pick_solution(before.front, problem.settings.tolerance)
+        search.parent = with_endpoint(solution, problem.space(stages[number]), problem)
     else:
         search.parent, search.anchor, search.front = (
             before.parent,
@@ -70,5 +70,5 @@ def _carry_on(
         )
     fronts = [s.front for n, pool in pools.items() if not stages[n].evolves_endpoint for s in pool]
     small = [{size: front[size] for size in front.keys() & DONOR_SIZES} for front in fronts]
-    found = dict.fromkeys(entry for front in small for entry in merged([front]))
-    search.donors = tuple(sorted(found, key=lambda entry: -entry.score)[:DONORS])
+    found = dict.fromkeys(solution for front in small for solution in merged([front]))
+    search.donors = tuple(sorted(found, key=lambda solution: -solution.score)[:DONORS])

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from cgplex.cgp.draft import Draft
+from cgplex.cgp.editing import GenomeEditor
 from cgplex.cgp.genome import Genome, Space, decode
 from cgplex.cgp.objectives import threshold_at
 from cgplex.endpoints import serving
@@ -11,10 +11,10 @@ from cgplex.errors import CgplexError
 from cgplex.pipeline.graph import Pipeline, Step
 
 
-def to_pipeline(genome: Genome, solved: int, space: Space, blank: Pipeline) -> Pipeline:
+def to_pipeline(genome: Genome, solved: int, space: Space, template: Pipeline) -> Pipeline:
     """The active graph. `solved` gives the threshold where the space has no endpoint."""
     graph = decode(genome, space)
-    names = {key: plane.name for key, plane in enumerate(blank.inputs)}
+    names = {key: plane.name for key, plane in enumerate(template.inputs)}
     steps = []
     for number, (key, (call, inputs)) in enumerate(graph.nodes.items(), 1):
         names[key] = f"n{number}"
@@ -28,44 +28,44 @@ def to_pipeline(genome: Genome, solved: int, space: Space, blank: Pipeline) -> P
         parameters = dict(zip(operator.parameters, threshold_at(solved), strict=True))
     last = Step("result", operator, tuple(names[key] for key in graph.outputs), parameters)
     used = set(graph.active.values())
-    inputs_used = tuple(plane for key, plane in enumerate(blank.inputs) if key in used)
-    return replace(blank, inputs=inputs_used, steps=tuple(steps), endpoints=(last,))
+    inputs_used = tuple(plane for key, plane in enumerate(template.inputs) if key in used)
+    return replace(template, inputs=inputs_used, steps=tuple(steps), endpoints=(last,))
 
 
 def to_genome(
-    pipeline: Pipeline, layer: int, blank: Pipeline, space: Space, filler: Genome
+    pipeline: Pipeline, target: int, template: Pipeline, space: Space, filler: Genome
 ) -> Genome:
-    """A genome for one layer of a saved pipeline, with inactive nodes from `filler`."""
-    draft = Draft(filler, space)
-    addresses = {plane.name: address for address, plane in enumerate(blank.inputs)}
+    """A genome for one target of a saved pipeline, with inactive nodes from `filler`."""
+    editor = GenomeEditor(filler, space)
+    addresses = {plane.name: address for address, plane in enumerate(template.inputs)}
     operators = [function.operator for function in space.functions]
     for step in pipeline.steps:
         index = operators.index(step.operator)
         values = step.parameters.values()
         genes = [space.functions[index].gene(i, value) for i, value in enumerate(values)]
         first, second = addresses[step.inputs[0]], addresses[step.inputs[-1]]
-        addresses[step.name] = draft.add(index, first, second, genes)
+        addresses[step.name] = editor.add(index, first, second, genes)
 
     last = pipeline.endpoints[-1]
     if last.role == "classes":
-        last = next(step for step in pipeline.endpoints if step.name == last.inputs[layer])
+        last = next(step for step in pipeline.endpoints if step.name == last.inputs[target])
     if space.endpoint and last.operator == space.endpoint.operator:
-        draft.tuning = [space.endpoint.gene(i, v) for i, v in enumerate(last.parameters.values())]
+        editor.tuning = [space.endpoint.gene(i, v) for i, v in enumerate(last.parameters.values())]
     elif space.endpoint or last.role != "cut":
         raise CgplexError(
             f"`start`: the model ends in {last.operator.name}, which cannot be continued here. "
             "Leave out `endpoint`."
         )
-    draft.outputs = [addresses[name] for name in last.inputs]
-    if (genome := draft.finish()) is None:
+    editor.outputs = [addresses[name] for name in last.inputs]
+    if (genome := editor.finish()) is None:
         raise CgplexError(f"`start`: the model has {pipeline.nodes} nodes. Raise `max_nodes`.")
     return genome
 
 
-def describe(genome: Genome, space: Space, blank: Pipeline) -> dict[str, Any]:
+def describe(genome: Genome, space: Space, template: Pipeline) -> dict[str, Any]:
     """The whole genome, inactive nodes too, with names and real parameters beside the genes."""
     graph = decode(genome, space)
-    names = [plane.name for plane in blank.inputs] + [f"g{i}" for i in range(len(genome.nodes))]
+    names = [plane.name for plane in template.inputs] + [f"g{i}" for i in range(len(genome.nodes))]
     nodes = []
     for address, genes in enumerate(genome.nodes, space.n_inputs):
         call = space.functions[genes[0]].call(genes[3:])

@@ -10,7 +10,7 @@ from cgplex.selection import lexicase
 
 
 def warm_up() -> float:
-    """Call each kernel once, and return the seconds lost if any had to be compiled."""
+    """BoundOperator each kernel once, and return the seconds lost if any had to be compiled."""
     began = time.monotonic()
     with event.install_recorder("numba:compile") as compiled:
         plane, curves = np.zeros((1, 1), np.uint8), np.zeros((2, 2 * kernels.LEVELS))

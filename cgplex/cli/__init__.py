@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from cgplex import __version__
+from cgplex.version import __version__
 from cgplex.cli.console import INTERRUPTED, abandon, say
 from cgplex.errors import CgplexError
 from cgplex.options import as_flags

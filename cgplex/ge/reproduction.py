@@ -37,7 +37,7 @@ def reproduce(
     problems = [problems] if isinstance(problems, str) else problems
     folder, problems, spread = Path(folder), list(dict.fromkeys(problems)), Spread(jobs, scheduler)
     if not problems or not set(problems) <= set(PAPER_PROBLEMS):
-        raise CgplexError(f"`problems` takes any of {', '.join(PAPER_PROBLEMS)}, not {problems}.")
+        raise CgplexError(f"The problems are any of {', '.join(PAPER_PROBLEMS)}, not {problems}.")
     settings = {method: _settings(method, runs, generations, seed) for method in METHODS}
     with locked(folder):
         _claim(folder, {"generations": int(generations), "seed": int(seed)})

@@ -80,9 +80,13 @@ def split_arguments(
     function: Callable[..., Any], declared: Mapping[str, Any], kinds: Any = Range | Choice
 ) -> tuple[tuple[str, ...], dict[str, Any]]:
     """The names of a function's planes, and its declared parameters in its own order."""
-    name, arguments = function.__name__, inspect.signature(function).parameters
-    if not name.isidentifier():
-        raise CgplexError("An operator or endpoint needs a name: write it with def, not lambda.")
+    name = getattr(function, "__name__", "")
+    if not name.isidentifier() or inspect.isbuiltin(function):
+        raise CgplexError(
+            "An operator or endpoint needs a name and named arguments: write it with def, not "
+            "lambda, and put the decorator above that."
+        )
+    arguments = inspect.signature(function).parameters
     for key, parameter in declared.items():
         if key not in arguments or not isinstance(parameter, kinds):
             raise CgplexError(f"'{name}': {key} must be an argument, given a Range or a Choice.")

@@ -45,6 +45,7 @@ def run_calls(
 ) -> Mapping[str, Raster]:
     """Scale an (H, W, C) image, and give the wanted values of a lowered pipeline, by name."""
     scale, size = Call(SCALED, scaling.converter(image), (IMAGE,), 0), image.shape[:2]
+    reserve_memory(size)
     calls = _schedule([scale, *calls], wanted)
     if not tiling.divides(size):
         return _compute(calls, {IMAGE: image[:]}, size, wanted)
@@ -61,6 +62,15 @@ def run_calls(
             stored |= _Stretch(stretch, needed, size, grids, tiling).run(stored)
         stored = {name: value for name, value in stored.items() if name in needed}
     return stored
+
+
+def reserve_memory(shape: tuple[int, ...]) -> None:
+    """Ask for a run's working memory in one block, and give it back untouched.
+
+    Otherwise glibc returns each freed plane to the kernel, and faulting its pages in again can
+    triple the time. It heeds no block above 32 MB.
+    """
+    np.empty(min(16 * shape[0] * shape[1], 30_000_000), np.uint8)
 
 
 def _stretches(calls: Sequence[Call]) -> Iterator[list[Call]]:

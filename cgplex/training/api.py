@@ -1,20 +1,14 @@
-"""`cgplex.train`: sort out the arguments and the run's folder, then hand over to the search."""
+"""`cgplex.train`: step a session until its budget is spent."""
 
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
-from cgplex.locks import locked
-from cgplex.options import check_function, check_path
-from cgplex.run_folder import check_free
-from cgplex.training.progress import Progress
-from cgplex.workers import count_jobs
+from cgplex.training.progress import Progress, gentle_interrupt
 
 if TYPE_CHECKING:
     from cgplex.model import Model
@@ -64,43 +58,19 @@ def train(
     --------
     >>> model = cgplex.train("demo/nuclei", time="30s")  # doctest: +SKIP
     """
-    began = time.monotonic()
-    from cgplex.dataset.load import read_dataset, require_foreground, take_arrays
-    from cgplex.training.inheritance import inherit
-    from cgplex.training.request import Request, run
+    began = time.monotonic()  # Importing the search counts towards a time budget.
+    from cgplex.training.session import Session
 
-    data, labels = take_arrays(data, labels, options)
-    for name in ("images", "masks"):
-        check_path(name, options.get(name))
-    check_path("output", output)
-    check_function("fitness", fitness, "truth", "predicted")
-    check_function("progress", progress, "progress")
-    check_function("notify", notify, "note")
-    folder = None if output is None else Path(output)
-    if resume and not folder:
-        raise CgplexError("resume needs the run's folder as output.")
-    count_jobs(jobs)  # Refuse a wrong value before anything is written.
-    notify = notify or _ignore
-    with locked(folder) if folder else nullcontext():
-        if folder:
-            check_free(folder, resume, overwrite)
-        plan = inherit(options, start, replay, folder if resume else None, notify)
-
-        dataset = read_dataset(data, labels, plan.reading, jobs=jobs)
-        require_foreground(dataset)
-        request = Request(
-            source=data if labels is None else None,
-            plan=plan,
-            folder=folder,
-            fitness=fitness,
-            jobs=jobs,
-            scheduler=scheduler,
-            progress=progress or _ignore,
-            notify=notify,
-            began=began,
-        )
-        return run(request, dataset)
-
-
-def _ignore(_: object) -> None:
-    pass
+    session = Session(
+        data, labels, output=output, jobs=jobs, scheduler=scheduler, resume=resume,
+        overwrite=overwrite, start=start, replay=replay, fitness=fitness, progress=progress,
+        notify=notify, _began=began, **options,
+    )  # fmt: skip
+    with session, gentle_interrupt() as stop:
+        try:
+            while not stop.is_set() and session.step():
+                pass
+        except CgplexError:
+            if not stop.is_set():  # A signal to the whole process group ends the workers too.
+                raise
+        return session.finish()

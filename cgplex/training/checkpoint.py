@@ -12,7 +12,6 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from cgplex import __version__
 from cgplex.cgp.runs import State
 from cgplex.errors import CgplexError
 from cgplex.files import write_text
@@ -27,6 +26,7 @@ from cgplex.run_folder import (
     holds_run,
     latest_checkpoint,
 )
+from cgplex.version import __version__
 
 BUDGETS = ("time", "generations")
 _EVERY_SECONDS = 3

@@ -1,16 +1,16 @@
-"""One fit: pose the problem, run the searches, and rank their front."""
+"""One fit: prepare the problem, run the searches, and rank their front."""
 
 import hashlib
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
 from cgplex.cgp.candidates import Candidate
 from cgplex.cgp.objectives import Fitness
 from cgplex.cgp.problem import Problem
-from cgplex.cgp.runs import State, run_stages, settle
+from cgplex.cgp.runs import State, run_further, run_stages, settle
 from cgplex.dataset.dataset import Dataset
 from cgplex.endpoints import Endpoint
 from cgplex.errors import CgplexError, OperatorError
@@ -19,14 +19,14 @@ from cgplex.pipeline.graph import Pipeline
 from cgplex.settings import Settings
 from cgplex.training.checkpoint import Saver
 from cgplex.training.code_digest import code_digest
-from cgplex.training.preparation.problem import pose
+from cgplex.training.preparation.problem import prepare
 from cgplex.training.progress import Progress
-from cgplex.training.ranking import Judges, choose_judges, rank
+from cgplex.training.ranking import RankingSet, choose_ranking_set, rank
 from cgplex.training.reserves import ranking_seconds
 from cgplex.workers import Workers, count_jobs, one_opencv_thread
 
-_VOTE_SHORTFALL = 0.05
-"""A vote that trails one pipeline by more than this is pointed out."""
+MAIN = "main"
+"""The name of the fit on all the training images, as against a fold's."""
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,11 @@ class Job:
     jobs: int | None
     scheduler: str | None
     saver: Saver
-    stop: threading.Event
     progress: Callable[[Progress], None]
-    notify: Callable[[str], None]
 
 
 @dataclass(frozen=True)
-class Fit:
+class FitResult:
     """The front, whose scores are now true ones, and the pick from it."""
 
     problem: Problem
@@ -56,55 +54,81 @@ class Fit:
     ranked_by: str
 
 
-def fit(job: Job, name: str, dataset: Dataset, deadline: float | None) -> Fit:
-    """Train on the dataset's training split, finishing by the monotonic `deadline` if given."""
-    with one_opencv_thread():
-        problem, pieces = pose(dataset, job.settings, job.fitness, job.start)
-    judges = choose_judges(dataset, pieces, problem.blank.scaling)
-    if name == "main":
-        job.saver.check_code(_own_code(problem, job.fitness))
-        for note in _notes(problem, dataset, judges):
-            job.notify(note)
-    state = job.saver.state(name, _summary(problem))
-    job.saver.save()
+class Fit:
+    """The search on one dataset's training split. Close it to end its workers."""
 
-    seconds = None
-    if deadline is not None:
-        ranking = ranking_seconds(dataset.task, judges.samples, job.jobs)
-        left = deadline - time.monotonic()
-        seconds = state.seconds + max(left - ranking, left / 2, 0.01)
-    _search(job, name, problem, state, seconds)
-    job.saver.save()
+    def __init__(self, job: Job, name: str, dataset: Dataset) -> None:
+        self._job, self.name = job, name
+        with one_opencv_thread():
+            self._problem, crops = prepare(dataset, job.settings, job.fitness, job.start)
+        self._ranking_set = choose_ranking_set(dataset, crops, self._problem.template.scaling)
+        self.notes = tuple(_notes(self._problem, dataset, self._ranking_set))
+        self._replay = job.replay[name] if job.replay else None
+        runs = [job.settings.runs] * len(self._problem.stages)
+        if self._replay and list(map(len, self._replay)) != runs:
+            raise CgplexError(
+                "`replay`: the recorded generations do not fit these data and settings."
+            )
+        if name == MAIN:
+            job.saver.check_code(_own_code(self._problem, job.fitness))
+        self._state = job.saver.state(name, _summary(self._problem))
+        job.saver.save()
+        self._pool = ExitStack()
+        self._workers: Workers | None = None
+        self._result: FitResult | None = None
+        self._earlier_picks: tuple[Candidate, ...] = ()
 
-    with one_opencv_thread():
-        state = settle(problem, state, job.start)
-    front, chosen, ranked_by = rank(problem, state, judges, job.jobs)
-    best = max(front, key=lambda row: row.score)
-    if name == "main" and job.settings.ensemble and best.score > chosen.score + _VOTE_SHORTFALL:
-        job.notify(
-            f"The vote scores {chosen.score:.3f}, and one pipeline alone {best.score:.3f}. Train "
-            f"for longer, or take that one from the front: `nodes={best.pipeline.nodes}`."
+    def search(self, deadline: float | None) -> Iterator[None]:
+        """Spend the settings' budget a slice at a time, in time for the monotonic `deadline`."""
+        job, problem, state, seconds = self._job, self._problem, self._state, None
+        if deadline is not None:
+            ranking = ranking_seconds(problem.template.task, self._ranking_set.samples, job.jobs)
+            left = deadline - time.monotonic()
+            seconds = state.seconds + max(left - ranking, left / 2, 0.01)
+        yield from self._follow(
+            run_stages(problem, state, self._started(), job.start, seconds, self._replay)
         )
-    return Fit(problem, state, front, chosen, ranked_by)
+        self.close()
 
+    def search_further(self, seconds: float) -> None:
+        """Search beyond any budget. What was picked so far stays in the running."""
+        self._earlier_picks = (self._result.chosen,) if self._result else self._earlier_picks
+        slices = run_further(self._problem, self._state, self._started(), self._job.start, seconds)
+        for _ in self._follow(slices):
+            pass
 
-def _search(job: Job, name: str, problem: Problem, state: State, seconds: float | None) -> None:
-    jobs = min(count_jobs(job.jobs), job.settings.runs or 1)
-    replay = job.replay[name] if job.replay else None
-    if replay and [len(runs) for runs in replay] != [job.settings.runs] * len(problem.stages):
-        raise CgplexError("`replay`: the recorded generations do not fit these data and settings.")
-    try:
-        with Workers(jobs, job.scheduler, shared=(problem,)) as workers:
-            for number, done in run_stages(problem, state, workers, job.start, seconds, replay):
-                job.saver.save(only_if_due=True)
-                job.progress(_progress(name, problem, state, number, done))
-                if job.stop.is_set():
-                    break
-    except OperatorError as error:
-        job.saver.allow_mending(error.culprit)
-        raise
-    except CgplexError:
-        if not job.stop.is_set():  # A signal to the whole process group ends the workers too.
+    def result(self) -> FitResult:
+        """Rank what the search has found so far."""
+        if self._result is None:
+            self._job.saver.save()
+            with one_opencv_thread():
+                state = settle(self._problem, self._state, self._job.start)
+            ranked = rank(
+                self._problem, state, self._ranking_set, self._job.jobs, self._earlier_picks
+            )
+            self._result = FitResult(self._problem, state, *ranked)
+        return self._result
+
+    def close(self) -> None:
+        self._workers = None
+        self._pool.close()
+
+    def _started(self) -> Workers:
+        if self._workers is None:
+            jobs = min(count_jobs(self._job.jobs), self._job.settings.runs or 1)
+            workers = Workers(jobs, self._job.scheduler, shared=(self._problem,))
+            self._workers = self._pool.enter_context(workers)
+        return self._workers
+
+    def _follow(self, slices: Iterator[tuple[int, float]]) -> Iterator[None]:
+        try:
+            for number, done in slices:
+                self._result = None
+                self._job.saver.save(only_if_due=True)
+                self._job.progress(_progress(self.name, self._problem, self._state, number, done))
+                yield
+        except OperatorError as error:
+            self._job.saver.allow_mending(error.culprit)
             raise
 
 
@@ -112,22 +136,22 @@ def _progress(name: str, problem: Problem, state: State, number: int, done: floa
     stage = problem.stages[number]
     fronts = [search.front for search in state.searches[number]]
     score, smaller = max((e.score, -size) for front in fronts for size, e in front.items())
-    words = [] if name == "main" else [name]
-    words += [f"class {stage.layer + 1}"] if problem.class_order else []
+    words = [] if name == MAIN else [name]
+    words += [f"class {stage.target + 1}"] if problem.class_order else []
     generations = sum(map(sum, state.generations()))
     score = problem.without_empty_cases(stage, score)
     return Progress(", ".join([*words, stage.name]), done, score, -smaller, generations)
 
 
-def _notes(problem: Problem, dataset: Dataset, judges: Judges) -> Iterator[str]:
-    blank = problem.blank
-    size = f", at 1/{blank.shrink} size" if blank.shrink > 1 else ""
-    differ = blank.scaling.blanks and problem.settings.scaling == "auto"
+def _notes(problem: Problem, dataset: Dataset, ranking_set: RankingSet) -> Iterator[str]:
+    template = problem.template
+    size = f", at 1/{template.shrink} size" if template.shrink > 1 else ""
+    differ = template.scaling.blanks and problem.settings.scaling == "auto"
     why = ", since the training images' scales differ; see `scaling`" if differ else ""
-    yield f"Scaling: {blank.scaling.describe()}{why}."
-    yield f"Input planes: {', '.join(plane.name for plane in blank.inputs)}{size}."
+    yield f"Scaling: {template.scaling.describe()}{why}."
+    yield f"Input planes: {', '.join(plane.name for plane in template.inputs)}{size}."
     yield "The search score is measured on altered crops, so it differs from the final scores."
-    if dataset.scored("val") and judges.name != "val":
+    if dataset.scored("val") and ranking_set.name != "val":
         yield "The val images hold no objects, so the training images rank the front."
 
 

@@ -6,6 +6,9 @@ import numpy as np
 
 from cgplex.dataset.dataset import Dataset, Sample
 from cgplex.errors import CgplexError
+from cgplex.evaluation import Evaluation
+from cgplex.pipeline.graph import Pipeline
+from cgplex.prediction.evaluate import evaluate
 
 
 def split_folds(dataset: Dataset, folds: int, seed: int) -> list[tuple[Dataset, list[Sample]]]:
@@ -33,3 +36,17 @@ def split_folds(dataset: Dataset, folds: int, seed: int) -> list[tuple[Dataset, 
         rest = (*(s for s in samples if s.name not in names), *dataset.split("val"))
         splits.append((replace(dataset, samples=rest), held))
     return splits
+
+
+def score_fold(fold: Pipeline, main: Pipeline, held: list[Sample], jobs: int | None) -> Evaluation:
+    """A bit depth that only the held-out images have is scaled as in the main fit."""
+    if own := fold.scaling.ranges:
+        fold = replace(fold, scaling=replace(fold.scaling, ranges={**main.scaling.ranges, **own}))
+    return evaluate([fold], held, "folds", jobs, lenient=True)[0]
+
+
+def pooled(folds: list[Evaluation]) -> Evaluation:
+    rows = (row for fold in folds for row in zip(fold.names, fold.scores, strict=True))
+    names, scores = zip(*sorted(rows, key=lambda row: row[0]), strict=True)
+    notes = tuple(note for fold in folds for note in fold.notes)
+    return replace(folds[0], names=names, scores=scores, notes=notes)

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from cgplex.dataset.dataset import Dataset
 from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
 from cgplex.files import PathLike
@@ -109,3 +110,17 @@ def _generations(replayed: Model, settings: Settings) -> Mapping[str, Any]:
         if value != replayed.settings.get(name, value):
             raise CgplexError(f"`replay` repeats a run as it was. Leave out `{name}`.")
     return generations
+
+
+def check_start(start: Model | None, dataset: Dataset) -> None:
+    if start is None:
+        return
+    values = [sorted(each.value for each in owner.classes) for owner in (start, dataset)]
+    channels = start.pipeline.scaling.channels, dataset.samples[0].channels
+    for what, (before, now) in (
+        ("task", (start.task, dataset.task)),
+        ("number of channels", channels),
+        ("class values", values),
+    ):
+        if before != now:
+            raise CgplexError(f"`start`: the model's {what} is {before}, and the data's is {now}.")

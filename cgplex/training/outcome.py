@@ -3,34 +3,39 @@
 import json
 import platform
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from cgplex import __version__
 from cgplex.cgp.candidates import plain_threshold
 from cgplex.cgp.translate import describe
 from cgplex.dataset.dataset import Dataset
 from cgplex.dataset.options import ReadOptions
 from cgplex.evaluation import Evaluation
-from cgplex.files import write_csv, write_text
+from cgplex.files import PathLike, write_csv, write_text
 from cgplex.model import Model
 from cgplex.options import flag
 from cgplex.pipeline.file import Row
+from cgplex.pipeline.plugins import plugin_files
 from cgplex.pipeline.storage import readable_json
 from cgplex.prediction.evaluate import evaluate
 from cgplex.report.run import HistoryRow, Run
-from cgplex.run_folder import GENOME_FILE, HISTORY_FILE, REPORT_FILE
+from cgplex.run_folder import GENOME_FILE, HISTORY_FILE, MODEL_FILE, REPORT_FILE
 from cgplex.settings import Settings
-from cgplex.training.fitting import Fit
+from cgplex.training.fitting import FitResult
+from cgplex.training.inheritance import Plan
+from cgplex.version import __version__
 
+_HISTORY_COLUMNS = ("run", "layer", *HistoryRow._fields[2:])
 _LIBRARIES = ("numpy", "cv2", "numba")
+_VOTE_SHORTFALL = 0.05
+"""A vote that trails one pipeline by more than this is pointed out."""
 
 
 def score_splits(
-    fit: Fit, dataset: Dataset, jobs: int | None
+    fit: FitResult, dataset: Dataset, jobs: int | None
 ) -> tuple[dict[str, Evaluation], dict[str, Evaluation]]:
     """The chosen pipeline's scores on each split, and a plain threshold's."""
     pipelines = [fit.chosen.pipeline, plain_threshold(fit.problem)]
@@ -42,7 +47,7 @@ def score_splits(
     return ours, plain
 
 
-def make_model(fit: Fit, record: Mapping[str, Any]) -> Model:
+def make_model(fit: FitResult, record: Mapping[str, Any]) -> Model:
     """Nothing here depends on the clock, the paths or `jobs`, so equal runs give equal files."""
     versions = {"cgplex": __version__, "python": platform.python_version()}
     versions |= {name: import_module(name).__version__ for name in _LIBRARIES}
@@ -55,16 +60,27 @@ def make_model(fit: Fit, record: Mapping[str, Any]) -> Model:
     )
 
 
-def write_run(folder: Path, fit: Fit, run: Run) -> None:
+def notes(fit: FitResult, evaluations: Iterable[Evaluation]) -> Iterator[str]:
+    """What the user should know of the result."""
+    best, chosen = max(fit.front, key=lambda row: row.score), fit.chosen
+    if fit.problem.settings.ensemble and best.score > chosen.score + _VOTE_SHORTFALL:
+        yield (
+            f"The vote scores {chosen.score:.3f}, and one pipeline alone {best.score:.3f}. Train "
+            f"for longer, or take that one from the front: `nodes={best.pipeline.nodes}`."
+        )
+    yield from (note for evaluation in evaluations for note in evaluation.notes)
+
+
+def write_run(folder: Path, fit: FitResult, run: Run) -> None:
     from cgplex.report.page import write_report
 
-    write_csv(folder / HISTORY_FILE, HistoryRow._fields, run.history)
-    genomes = [describe(*genome, fit.problem.blank) for genome in fit.chosen.genomes]
+    write_csv(folder / HISTORY_FILE, _HISTORY_COLUMNS, run.history)
+    genomes = [describe(*genome, fit.problem.template) for genome in fit.chosen.genomes]
     write_text(folder / GENOME_FILE, readable_json({"version": 1, "genomes": genomes}) + "\n")
     write_report(run, folder / REPORT_FILE)
 
 
-def history(fit: Fit) -> Iterator[HistoryRow]:
+def history(fit: FitResult) -> Iterator[HistoryRow]:
     """Generations count on through a run's stages."""
     for run in range(fit.problem.settings.runs or 1):
         before = 0
@@ -73,9 +89,17 @@ def history(fit: Fit) -> Iterator[HistoryRow]:
             for generation, *scores, nodes in search.history:
                 best, score = (fit.problem.without_empty_cases(stage, each) for each in scores)
                 yield HistoryRow(
-                    run, stage.layer, stage.name, before + generation, best, score, nodes
+                    run, stage.target, stage.name, before + generation, best, score, nodes
                 )
             before += search.generation
+
+
+def repeating_command(source: PathLike | None, plan: Plan, folder: Path) -> str:
+    """A run that was timed, resumed or started from a model is repeated from its own record."""
+    extra = [word for path in plugin_files() for word in (flag("plugin"), path)]
+    if plan.settings.time or plan.checkpoint or plan.start or plan.replay:
+        extra += [flag("replay"), str(folder / MODEL_FILE)]
+    return command(source, plan.reading, plan.settings, extra)
 
 
 def command(folder: Any, reading: ReadOptions, settings: Settings, extra: Sequence[str]) -> str:

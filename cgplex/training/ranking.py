@@ -18,7 +18,7 @@ from cgplex.labels import Class
 from cgplex.metrics import Scores, headline, score_image
 from cgplex.pipeline.scaling import Scaling
 from cgplex.prediction.evaluate import evaluate
-from cgplex.training.preparation.crops import Piece
+from cgplex.training.preparation.sampling import Crop
 from cgplex.workers import one_opencv_thread
 
 RANKED_PIXELS = 20_000_000
@@ -27,7 +27,7 @@ RANKED_PIXELS = 20_000_000
 OUTLINE_WEIGHT = 0.2
 
 
-class Judges(NamedTuple):
+class RankingSet(NamedTuple):
     """The images that rank the front, and the scaling that they need."""
 
     name: str
@@ -36,42 +36,47 @@ class Judges(NamedTuple):
     classes: tuple[Class, ...]
 
 
-def choose_judges(dataset: Dataset, pieces: Sequence[Piece], scaling: Scaling) -> Judges:
+def choose_ranking_set(dataset: Dataset, crops: Sequence[Crop], scaling: Scaling) -> RankingSet:
     validation, samples = dataset.scored("val"), dataset.split("train")
     if any(sample.foreground_pixels for sample in validation):
-        return Judges("val", validation, scaling, dataset.classes)
+        return RankingSet("val", validation, scaling, dataset.classes)
     if sum(sample.height * sample.width for sample in samples) <= RANKED_PIXELS:
-        return Judges("train", samples, scaling, dataset.classes)
+        return RankingSet("train", samples, scaling, dataset.classes)
     kept, pixels = [], 0
-    for piece in pieces:
-        if pixels < RANKED_PIXELS and (not piece.is_tile or (piece.labels > 0).any()):
-            height, width = piece.labels.shape
-            load = partial(tuple, (piece.image, piece.labels))
+    for crop in crops:
+        if pixels < RANKED_PIXELS and (not crop.is_tile or (crop.labels > 0).any()):
+            height, width = crop.labels.shape
+            load = partial(tuple, (crop.image, crop.labels))
             kept.append(replace(samples[0], height=height, width=width, load=load))  # type: ignore[arg-type]
-            pixels += piece.labels.size
+            pixels += crop.labels.size
     unscaled = Scaling(scaling.channels, {"uint8": ((0, 255),) * scaling.channels})
-    return Judges("sampled train", kept, unscaled, dataset.classes)
+    return RankingSet("sampled train", kept, unscaled, dataset.classes)
 
 
 def rank(
-    problem: Problem, state: State, judges: Judges, jobs: int | None
+    problem: Problem,
+    state: State,
+    ranking_set: RankingSet,
+    jobs: int | None,
+    earlier: Sequence[Candidate] = (),
 ) -> tuple[list[Candidate], Candidate, str]:
     """The front with its true scores, the pick from it, and the name of those scores."""
     settings, found = problem.settings, candidates.merged_front(problem, state)
+    found += [each for each in earlier if not each.pipeline.is_ensemble]
     if settings.ensemble:
         found.append(candidates.ensemble(problem, state))
     elif settings.selection == "best":
         found.append(candidates.unpruned(problem, state))
 
-    pipelines = [replace(candidate.pipeline, scaling=judges.scaling) for candidate in found]
-    task = problem.blank.task
+    pipelines = [replace(candidate.pipeline, scaling=ranking_set.scaling) for candidate in found]
+    task = problem.template.task
     metric, scorer = (
         headline(task),
-        partial(score_image, task, classes=judges.classes, with_counts=False),
+        partial(score_image, task, classes=ranking_set.classes, with_counts=False),
     )
     if problem.fitness:
         metric, scorer = "fitness", partial(_own_score, problem.fitness)
-    results = evaluate(pipelines, judges.samples, "", jobs, scorer, lenient=True)
+    results = evaluate(pipelines, ranking_set.samples, "", jobs, scorer, lenient=True)
     found = [c._replace(score=r.means[metric] or 0.0) for c, r in zip(found, results, strict=True)]
     with one_opencv_thread():
         merits = [
@@ -84,7 +89,7 @@ def rank(
         chosen = found[-1]
         others = [each for each in front if each.pipeline.nodes != chosen.pipeline.nodes]
         front = sorted([*others, chosen], key=lambda each: each.pipeline.nodes)
-    return front, chosen, f"{judges.name} {metric}"
+    return front, chosen, f"{ranking_set.name} {metric}"
 
 
 def front_and_pick(

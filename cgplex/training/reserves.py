@@ -1,6 +1,7 @@
 """The seconds that a `time` budget keeps back for what follows the search."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 
 from cgplex.dataset.dataset import Dataset, Sample
 from cgplex.labels import Task
@@ -8,6 +9,20 @@ from cgplex.workers import count_jobs
 
 # Seconds per megapixel on one core: to rank a whole front, and to score the pick.
 _RATES = {"semantic": (0.1, 0.025), "multiclass": (0.25, 0.04), "instance": (0.4, 0.06)}
+
+
+def deadlines(
+    seconds: float, end: float, closing: float, spent: Sequence[float]
+) -> Iterator[float]:
+    """When each fit must end, given the seconds that each has had before a resume.
+
+    The budget of `seconds` runs out at the monotonic time `end`, and `closing` are kept back.
+    """
+    now = time.monotonic()
+    each = max(end - now - closing, (end - now) / 2, seconds / 4) / len(spent)
+    for own in spent:
+        now += max(each - own, 0)
+        yield now
 
 
 def ranking_seconds(task: Task, samples: Sequence[Sample], jobs: int | None) -> float:

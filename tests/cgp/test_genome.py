@@ -3,9 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cgplex.cgp.draft import Draft
+import cgplex
+from cgplex.cgp.cases import Case, EmptyFrames
+from cgplex.cgp.editing import GenomeEditor
 from cgplex.cgp.evaluator import Evaluator
-from cgplex.cgp.front import Entry
+from cgplex.cgp.front import Solution
 from cgplex.cgp.function_set import load_function_set
 from cgplex.cgp.functions import choose_endpoint, functions_for
 from cgplex.cgp.genome import Genome, Space, decode, gene_limits, random_genome
@@ -18,8 +20,6 @@ from cgplex.pipeline.graph import Pipeline
 from cgplex.pipeline.planes import Input
 from cgplex.pipeline.scaling import Scaling
 from cgplex.settings import Settings
-from cgplex.training.preparation.crops import Case
-from cgplex.training.preparation.empty_frames import EmptyFrames
 
 INPUTS = tuple(Input(f"channel{i}", "channel", {"index": i}) for i in range(2))
 BLANK = Pipeline("instance", Scaling(2, {"uint8": ((0, 255),) * 2}), 1, INPUTS, (), ())
@@ -54,7 +54,7 @@ def test_the_decoded_pipeline_computes_what_the_whole_genome_does(seed):
         rng.integers(256, size=(20, 24, 2), dtype="u1"),
     )
     pipeline = to_pipeline(genome, 0, SPACE, BLANK)
-    trace = pipeline.trace(image)
+    trace = cgplex.Model(pipeline).trace(image)
     expected = run_every_node(genome, [image[..., 0].copy(), image[..., 1].copy()])
     assert all(
         map(np.array_equal, [trace[name] for name in pipeline.endpoints[0].inputs], expected)
@@ -66,7 +66,7 @@ def test_laying_out_and_translating_back_keep_the_graph(seed):
     rng = np.random.default_rng(seed)
     genome, filler = (random_genome(SPACE, LENGTH, rng) for _ in range(2))
     key = decode(genome, SPACE).key
-    assert decode(Draft(genome, SPACE).finish(), SPACE).key == key
+    assert decode(GenomeEditor(genome, SPACE).finish(), SPACE).key == key
     back = to_genome(to_pipeline(genome, 0, SPACE, BLANK), 0, BLANK, SPACE, filler)
     assert decode(back, SPACE).key == key
 
@@ -78,7 +78,7 @@ def test_mutation_keeps_a_genome_valid_and_always_changes_its_graph(structured, 
     planes = tuple(rng.integers(256, size=(2, 12, 12), dtype=np.uint8))
     cases = [Case(planes, np.int32(planes[0] > 128), False)]
     evaluator = Evaluator(cases, EmptyFrames(), ThresholdIou(cases), {})
-    donors = [Entry(0.5, random_genome(SPACE, 4, rng), entry) for entry in (9, 400)]
+    donors = [Solution(0.5, random_genome(SPACE, 4, rng), entry) for entry in (9, 400)]
     mutate = (
         StructuredMutation(SPACE, rng, evaluator, donors)
         if structured
@@ -106,13 +106,13 @@ def test_twin_nodes_count_once_and_unused_genes_do_not_matter():
 def test_a_level_follows_an_edit_before_it():
     space, plane = Space(2, SPACE.functions), np.arange(256, dtype=np.uint8).reshape(16, 16)
     cases = [Case((plane, plane), np.int32(plane > 64), False)]
-    draft = Draft(Genome(((0, 0, 0, 0, 0),) * 3, (0,)), space)
-    draft.outputs = [draft.add_named("remove_small", 0, 64, 2)]
-    parent, evaluator = draft.finish(), Evaluator(cases, EmptyFrames(), ThresholdIou(cases), {})
+    editor = GenomeEditor(Genome(((0, 0, 0, 0, 0),) * 3, (0,)), space)
+    editor.outputs = [editor.add_named("remove_small", 0, 64, 2)]
+    parent, evaluator = editor.finish(), Evaluator(cases, EmptyFrames(), ThresholdIou(cases), {})
     graph = evaluator.adopt(evaluator.score(parent, decode(parent, space))).graph
 
-    draft = Draft(parent, space)
-    draft.set(2, 1, draft.add_named("sqrt", 0))
-    follow_levels(draft, parent, graph.active, evaluator, 0)
-    (_, _), (cut, _) = decode(draft.finish(), space).nodes.values()
+    editor = GenomeEditor(parent, space)
+    editor.set(2, 1, editor.add_named("sqrt", 0))
+    follow_levels(editor, parent, graph.active, evaluator, 0)
+    (_, _), (cut, _) = decode(editor.finish(), space).nodes.values()
     assert cut.parameters["level"] == round(255 * (64 / 255) ** 0.5)

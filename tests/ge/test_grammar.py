@@ -129,7 +129,7 @@ def test_explosive_grammars_are_bounded_or_refused():
     with pytest.raises(CgplexError, match="smallest expression takes over"):
         evolve(Problem(Grammar.parse(doubling), len))
     chain = "".join(f"<r{i}> ::= <r{i + 1}>\n" for i in range(3000)) + "<r3000> ::= a"
-    with pytest.raises(CgplexError, match="depth 3002, but --max-depth is 90"):
+    with pytest.raises(CgplexError, match="depth 3002, but `max_depth` is 90"):
         evolve(Problem(Grammar.parse(chain), len))
 
 

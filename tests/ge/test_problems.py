@@ -188,7 +188,7 @@ def test_awkward_labels_get_different_usable_names(table):
         ("a,y\n1,1\n2.5,0\n", "line 3: 'a' holds a measurement, 2.5"),
         ("a,y\n1,1\n0,1\n", "'y' is always 1"),
         ("a,y\n", "needs rows"),
-        ("id,y\n" + "".join(f"p{i},{i % 2}\n" for i in range(20)), "--ignore 'id'"),
+        ("id,y\n" + "".join(f"p{i},{i % 2}\n" for i in range(20)), "`ignore='id'`"),
     ],
 )
 def test_mistakes_in_tables(table, text, message):

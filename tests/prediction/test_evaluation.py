@@ -32,5 +32,5 @@ def test_large_samples_take_turns_and_keep_their_place(kit, monkeypatch):
 
 @pytest.mark.parametrize("jobs", [0, -1, 1.5, "2"])
 def test_a_bad_number_of_jobs_is_refused(kit, jobs):
-    with pytest.raises(CgplexError, match="--jobs must be"):
+    with pytest.raises(CgplexError, match="`jobs` must be"):
         kit.model().evaluate([kit.image()], [kit.image() > 128], jobs=jobs)

@@ -34,7 +34,7 @@ def test_a_list_of_functions_is_used_stored_resumed_and_replayed(tmp_path):
     assert (
         fit(replay=tmp_path) == fit(replay=longer, functions=("local_contrast", my_blur)) == longer
     )
-    with pytest.raises(CgplexError, match="--functions was"):
+    with pytest.raises(CgplexError, match="`functions` was"):
         fit(output=tmp_path, resume=True, functions=[my_blur])
 
 
@@ -66,11 +66,11 @@ def test_other_spellings_of_a_setting(given, meant):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"functions": []}, "--functions is empty"),
+        ({"functions": []}, "`functions` is empty"),
         ({"functions": ["smooth", "erod"]}, "Did you mean 'erode'"),
         ({"functions": [cv2.erode]}, "declared with @cgplex.operator"),
         ({"endpoint": ["watershed"]}, "declared with @cgplex.endpoint"),
-        ({"ensemble": "no"}, "--ensemble must be True or False"),
+        ({"ensemble": "no"}, "`ensemble` must be True or False"),
         ({"fitness": "dice"}, r"fitness must be a function of \(truth, predicted\)"),
         ({"fitness": lambda found: 1}, "fitness must be a function"),
         ({"progress": True}, "progress must be a function"),

@@ -6,9 +6,9 @@ from scenes import discs
 
 import cgplex
 from cgplex.cgp.candidates import Candidate
-from cgplex.training.preparation.crops import Piece
 from cgplex.training.preparation.empty_frames import make_empty_frames
 from cgplex.training.preparation.input_planes import plain_inputs
+from cgplex.training.preparation.sampling import Crop
 from cgplex.training.ranking import front_and_pick
 
 GAINS = (1, 2, 4, 8)
@@ -20,7 +20,7 @@ def exposed(seed, gain, count=4):
 
 
 def frames_of(*pairs):
-    pieces = [Piece(image[..., None], labels.astype(np.int32), False) for image, labels in pairs]
+    pieces = [Crop(image[..., None], labels.astype(np.int32), False) for image, labels in pairs]
     return make_empty_frames(pieces, plain_inputs(1), 1, np.random.default_rng(0)).images
 
 

@@ -22,8 +22,8 @@ def test_start_reads_the_masks_as_its_model_did():
         .iou
         > 0.8
     )
-    assert "--scribbles" in notes[0]
-    assert "--scribbles" in first.evaluate(IMAGES, MASKS).notes[-1]
+    assert "`scribbles=True`" in notes[0]
+    assert "`scribbles=True`" in first.evaluate(IMAGES, MASKS).notes[-1]
 
 
 def test_a_started_run_resumes_and_replays_on_its_own(tmp_path):
@@ -37,7 +37,7 @@ def test_a_started_run_resumes_and_replays_on_its_own(tmp_path):
         ({"replay": longer, "generations": 2}, "Leave out --generations"),
         ({"replay": first, "folds": 2}, "Leave out --folds"),
         ({"start": first, "folds": 2}, "has seen the images"),
-        ({"start": first, "shrink": 3}, "--shrink must be 1"),
+        ({"start": first, "shrink": 3}, "`shrink` must be 1"),
     ]:
         with pytest.raises(CgplexError, match=cause):
             train(IMAGES, MASKS, **options)
@@ -49,5 +49,8 @@ def test_the_run_to_reuse_is_never_guessed(tmp_path, monkeypatch):
         with default_folder(tmp_path / "a/train", reuse=False) as run:
             assert run.name == name
             (run / "model.json").touch()
-    with pytest.raises(CgplexError, match="Name one with -o"), default_folder(Path("train"), True):
+    with (
+        pytest.raises(CgplexError, match="Name one with `output`"),
+        default_folder(Path("train"), True),
+    ):
         pass

@@ -72,7 +72,7 @@ def test_overwrite_keeps_the_old_run_until_the_new_one_has_a_model(tmp_path):
     assert old.items() <= contents(tmp_path).items()
     notes = []
     assert fit(output=tmp_path, resume=True, notify=notes.append) == fit(seed=5) == load(tmp_path)
-    assert "--overwrite began" in notes[0] and contents(tmp_path).keys() == old.keys()
+    assert "`overwrite=True` began" in notes[0] and contents(tmp_path).keys() == old.keys()
 
 
 def test_resume_keeps_an_edited_model(tmp_path):

@@ -162,7 +162,7 @@ def test_resume_extends_a_finished_run_and_refuses_changes_by_name(tmp_path):
     assert train(folder, output=run, resume=True, jobs=1) == first
     longer = train(folder, output=run, resume=True, generations=60, jobs=1)
     assert np.sum(longer.training["generations"]["main"], axis=0).tolist() == [60, 60]
-    with pytest.raises(CgplexError, match="--seed was 3 and is now 4"):
+    with pytest.raises(CgplexError, match="`seed` was 3 and is now 4"):
         train(folder, output=run, resume=True, seed=4)
     Image.fromarray(discs(9)[0]).save(folder / "train/images/1.png")
     with pytest.raises(CgplexError, match="changed: train/1"):

@@ -12,7 +12,7 @@ from cgplex import CgplexError
 from cgplex.cgp.candidates import Candidate, plain_threshold
 from cgplex.operators import find
 from cgplex.pipeline.graph import Step
-from cgplex.training.preparation import crops
+from cgplex.training.preparation import sampling
 
 TRAIN, TEST = scenes(range(4)), scenes(range(50, 54))
 ENOUGH = QUICK | {"generations": 80}
@@ -103,9 +103,9 @@ def test_thick_objects_are_worked_at_a_smaller_size(task):
 
 
 def test_the_search_sees_a_bounded_sample_of_large_images(monkeypatch):
-    monkeypatch.setattr(crops, "PIXELS", 40_000)
-    monkeypatch.setattr(crops, "WHOLE_PIXELS", 10_000)
-    monkeypatch.setattr(crops, "TILE_SIDE", 64)
+    monkeypatch.setattr(sampling, "PIXELS", 40_000)
+    monkeypatch.setattr(sampling, "WHOLE_PIXELS", 10_000)
+    monkeypatch.setattr(sampling, "TILE_SIDE", 64)
     monkeypatch.setattr("cgplex.training.ranking.RANKED_PIXELS", 50_000)
     model = cgplex.train(*scenes(range(2), size=400, count=40), task="semantic", **ENOUGH)
     assert model.training["ranked_by"] == "sampled train iou"
@@ -146,7 +146,7 @@ def test_a_vote_that_is_worse_than_one_pipeline_is_pointed_out(monkeypatch):
     monkeypatch.setattr("cgplex.cgp.candidates.ensemble", blind)
     notes = []
     model = cgplex.train(*TRAIN, task="semantic", ensemble=True, notify=notes.append, **QUICK)
-    assert f"--nodes {model.front[-1].nodes}." in notes[-1]
+    assert f"`nodes={model.front[-1].nodes}`." in notes[-1]
 
 
 def test_folds_score_every_image_once_and_leave_the_model_alone():
@@ -199,14 +199,14 @@ def test_the_papers_preset_uses_its_functions_and_ellipses():
     ("options", "cause"),
     [
         ({"generation": 3}, "Did you mean 'generations'"),
-        ({"time": "soon"}, "--time takes a duration"),
+        ({"time": "soon"}, "`time` takes a duration"),
         ({"time": 5, "generations": 5}, "only one"),
-        ({"runs": 0}, "--runs must be at least 1"),
-        ({"selection": "worst"}, "--selection must be one of"),
+        ({"runs": 0}, "`runs` must be at least 1"),
+        ({"selection": "worst"}, "`selection` must be one of"),
         ({"endpoint": "watershd"}, "Did you mean 'watershed'"),
         ({"fix": "level=999"}, "level takes whole numbers 0 to 254"),
         ({"functions": "papr"}, "Did you mean 'paper'"),
-        ({"folds": 9}, "--folds 9 needs as many"),
+        ({"folds": 9}, "`folds=9` needs as many"),
     ],
 )
 def test_a_wrong_option_is_named(options, cause):
@@ -217,8 +217,8 @@ def test_a_wrong_option_is_named(options, cause):
 @pytest.mark.parametrize("tiled", [False, True])
 def test_a_class_in_one_image_of_a_hundred_is_learnt(tiled, monkeypatch):
     if tiled:
-        monkeypatch.setattr(crops, "WHOLE_PIXELS", 400)
-        monkeypatch.setattr(crops, "TILE_SIDE", 16)
+        monkeypatch.setattr(sampling, "WHOLE_PIXELS", 400)
+        monkeypatch.setattr(sampling, "TILE_SIDE", 16)
     images, labels = scenes(range(100), size=48, count=2, noise=3)
     labels = [np.uint8(each > 0) for each in labels]
     images[3][2:9, 2:9], labels[3][2:9, 2:9] = 250, 2
@@ -252,7 +252,7 @@ def test_an_operator_that_fails_later_is_blamed_by_name(tmp_path):
 
     (tmp_path / "set.toml").write_text('operators = ["cropping"]')
     options = QUICK | {"functions": tmp_path / "set.toml", "output": tmp_path / "run", "jobs": 2}
-    with pytest.raises(CgplexError, match=r"'cropping'.*same shape.*--resume"):
+    with pytest.raises(CgplexError, match=r"'cropping'.*same shape.*`resume=True`"):
         cgplex.train(*TRAIN, **options)
 
     @cgplex.operator

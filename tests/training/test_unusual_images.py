@@ -91,7 +91,7 @@ def test_a_test_image_on_another_scale_is_scored_and_named(tmp_path):
 
 
 def test_start_refuses_data_on_another_scale(model):
-    with pytest.raises(CgplexError, match=r"images\[0\]: does not fit the model of --start"):
+    with pytest.raises(CgplexError, match=r"images\[0\]: does not fit the model of `start`"):
         cgplex.train(*twelve_bits(0, gain=16), start=model, **QUICK)
 
 
@@ -181,5 +181,5 @@ def test_axes_that_only_channels_suggested_are_not_stored(tmp_path):
     tifffile.imwrite(tmp_path / "a_mask.tif", np.uint8(labels > 0))
     model = cgplex.train(tmp_path, channels=0, **QUICK)
     tifffile.imwrite(tmp_path / "pages.tif", [image] * 10, metadata=None)
-    with pytest.raises(CgplexError, match=r"pages\.tif.*--axes"):
+    with pytest.raises(CgplexError, match=r"pages\.tif.*`axes="):
         model.predict(tmp_path / "pages.tif")

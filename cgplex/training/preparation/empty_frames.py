@@ -5,21 +5,12 @@ exposure until it finds objects in noise.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from cgplex.pipeline.graph import Pipeline
-from cgplex.pipeline.lowering import SCALED, lower, walk
+from cgplex.cgp.cases import EmptyFrames
 from cgplex.pipeline.planes import Input
-from cgplex.training.preparation.crops import Piece
-
-PENALTY = 0.25
-"""The largest share of its score that a pipeline can lose by marking an empty frame."""
-
-ALLOWANCE = 0.02
-"""Specks up to this share of the usual foreground are ordinary false alarms, and cost nothing."""
+from cgplex.training.preparation.sampling import Crop
 
 MARGIN = 1.3
 """A frame's grain and slope are amplified, so that one which is a little worse stays empty too."""
@@ -29,38 +20,17 @@ FRAME_SIDE, PATCH_SIDE = 96, 8
 _LEAST_PATCHES, _MOST_SIDE = 4, 1024
 
 
-@dataclass(frozen=True)
-class EmptyFrames:
-    """Scaled images at full size, and the share of a training image that is usually foreground."""
-
-    images: tuple[np.ndarray, ...] = ()
-    usual_share: float = 1.0
-    planes: tuple[tuple[np.ndarray, ...], ...] = ()
-    """Each frame's input planes, at the working size."""
-
-    def discount(self, shares: ArrayLike) -> np.ndarray:
-        """The factor for a score, given the share of each frame that was marked."""
-        excess = np.maximum(np.max(shares, axis=0, initial=0.0) / self.usual_share - ALLOWANCE, 0)
-        return 1 - PENALTY * excess / (excess + 1)
-
-    def discount_for(self, pipeline: Pipeline) -> float:
-        # Before it is finished, a result is 0 on the background whatever the task.
-        calls = lower(pipeline)[:-1]
-        results = [list(walk(calls, {SCALED: x}, x.shape[:2]))[-1][1] for x in self.images]
-        return float(self.discount([np.mean(result > 0) for result in results]))
-
-
 def make_empty_frames(
-    pieces: Sequence[Piece], inputs: Sequence[Input], shrink: int, rng: np.random.Generator
+    crops: Sequence[Crop], inputs: Sequence[Input], shrink: int, rng: np.random.Generator
 ) -> EmptyFrames:
-    """From the darkest, the brightest and the noisiest of the pieces' backgrounds."""
+    """From the darkest, the brightest and the noisiest of the crops' backgrounds."""
     side = PATCH_SIDE * shrink
-    grounds = [_flatter_half(_background_patches(piece, side)) for piece in pieces]
+    grounds = [_flatter_half(_background_patches(crop, side)) for crop in crops]
     grounds = [patches for patches in grounds if len(patches) >= _LEAST_PATCHES]
     if not grounds:  # Crowded objects leave only narrow gaps, so make patches of their pixels.
-        gaps = (piece.image[piece.labels == 0] for piece in pieces)
+        gaps = (crop.image[crop.labels == 0] for crop in crops)
         grounds = [rng.choice(gap, (2 * _LEAST_PATCHES, side, side)) for gap in gaps if len(gap)]
-    found = sum(np.count_nonzero(piece.labels > 0) for piece in pieces)
+    found = sum(np.count_nonzero(crop.labels > 0) for crop in crops)
     if not (grounds and found):
         return EmptyFrames()
     means, noises = np.array([(_sampled(g).mean(), np.median(_roughness(g))) for g in grounds]).T
@@ -69,17 +39,17 @@ def make_empty_frames(
     frames = tuple(_frame(grounds[index], size // side, rng) for index in extremes)
     return EmptyFrames(
         frames,
-        found / sum(np.count_nonzero(piece.labels >= 0) for piece in pieces),
+        found / sum(np.count_nonzero(crop.labels >= 0) for crop in crops),
         tuple(tuple(plane.make(frame, shrink) for plane in inputs) for frame in frames),
     )
 
 
-def _background_patches(piece: Piece, side: int) -> np.ndarray:
+def _background_patches(crop: Crop, side: int) -> np.ndarray:
     """The (n, side, side, channels) patches without objects. A stroke of background is enough."""
-    rows, columns = (length // side for length in piece.labels.shape)
+    rows, columns = (length // side for length in crop.labels.shape)
     whole, grid = np.s_[: rows * side, : columns * side], (rows, side, columns, side)
-    patches = piece.image[whole].reshape(*grid, piece.image.shape[2]).swapaxes(1, 2)
-    return patches[piece.labels[whole].reshape(grid).max(axis=(1, 3)) == 0]
+    patches = crop.image[whole].reshape(*grid, crop.image.shape[2]).swapaxes(1, 2)
+    return patches[crop.labels[whole].reshape(grid).max(axis=(1, 3)) == 0]
 
 
 def _flatter_half(patches: np.ndarray) -> np.ndarray:

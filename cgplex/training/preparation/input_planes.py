@@ -41,16 +41,16 @@ def plain_inputs(channels: int) -> list[Input]:
     return [Input(name, "channel", {"index": index}) for index, name in enumerate(names)]
 
 
-def colour_inputs(colours: np.ndarray, layers: Sequence[np.ndarray]) -> list[Input]:
-    """Further planes, fitted on sampled pixels (n, channels) and each layer's labels for them."""
+def colour_inputs(colours: np.ndarray, targets: Sequence[np.ndarray]) -> list[Input]:
+    """Further planes, fitted on sampled pixels (n, channels) and each target's labels for them."""
     inputs = []
     if colours.shape[1] == 3:
         inputs += [Input("grey", "grey", {}), Input("saturation", "saturation", {})]
         inputs += [_spread(name, np.array(way), colours) for name, way in _OPPONENTS.items()]
     if colours.shape[1] > 1:
-        for number, labels in enumerate(layers, 1):
+        for number, labels in enumerate(targets, 1):
             if (labels > 0).any() and (labels == 0).any():
-                name = f"fitted{number}" if len(layers) > 1 else "fitted"
+                name = f"fitted{number}" if len(targets) > 1 else "fitted"
                 inputs.append(_logistic(name, colours[labels >= 0], labels[labels >= 0] > 0))
     return inputs
 

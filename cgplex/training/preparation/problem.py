@@ -5,36 +5,37 @@ from dataclasses import replace
 
 import numpy as np
 
+from cgplex.cgp.cases import EmptyFrames
 from cgplex.cgp.function_set import load_function_set
 from cgplex.cgp.functions import choose_endpoint, functions_for
 from cgplex.cgp.genome import Function
 from cgplex.cgp.objectives import Fitness
-from cgplex.cgp.problem import Problem, Stage, layer_labels
+from cgplex.cgp.problem import Problem, Stage, target_labels
 from cgplex.dataset.dataset import Dataset
 from cgplex.errors import CgplexError
 from cgplex.pipeline.graph import Pipeline
 from cgplex.pipeline.planes import Input
 from cgplex.settings import Settings
-from cgplex.training.preparation.crops import Piece, choose_samples, cut_pieces, make_case
-from cgplex.training.preparation.empty_frames import EmptyFrames, make_empty_frames
+from cgplex.training.preparation.empty_frames import make_empty_frames
 from cgplex.training.preparation.input_planes import (
     colour_inputs,
     fit_shrink,
     plain_inputs,
     thickness,
 )
+from cgplex.training.preparation.sampling import Crop, choose_samples, cut_crops, make_case
 from cgplex.training.preparation.scaling import fit_scaling
 from cgplex.training.preparation.variation import with_variations
 
 SCHEDULE = (("scout", 0.12), ("scout", 0.12), ("refine", 0.3), ("refine", 0.23), ("refine", 0.23))
 ENDPOINT_SHARE = 0.6
 _MEASURED_IMAGES = 8
-_COLOURS_PER_PIECE = 1500
+_COLOURS_PER_CROP = 1500
 
 
-def pose(
+def prepare(
     dataset: Dataset, settings: Settings, fitness: Fitness | None, start: Pipeline | None
-) -> tuple[Problem, list[Piece]]:
+) -> tuple[Problem, list[Crop]]:
     """Fit the preprocessing on the training split, and sample the cases from it."""
     rng = np.random.default_rng(settings.seed)
     samples, paper = dataset.split("train"), settings.preset == "paper"
@@ -54,17 +55,19 @@ def pose(
         raise CgplexError(
             f"`shrink` must be {shrink} with this `start` or `endpoint`. Leave it out."
         )
-    pieces = cut_pieces(samples, replace(scaling, any_range=not start), shrink, rng)
+    crops = cut_crops(samples, replace(scaling, any_range=not start), shrink, rng)
 
-    def varied() -> Iterable[Piece]:  # Made anew for each use, since at full size they are large.
-        return pieces if paper else with_variations(pieces, shrink, settings.seed)
+    def varied() -> Iterable[Crop]:  # Made anew for each use, since at full size they are large.
+        return crops if paper else with_variations(crops, shrink, settings.seed)
 
     colours, labels = _sample_pixels(varied(), rng)
     order = _class_order(dataset, colours, labels, start)
-    layers = range(max(len(order), 1))
+    targets = range(max(len(order), 1))
     inputs = plain_inputs(scaling.channels)
     if not paper:
-        inputs += colour_inputs(colours, [layer_labels(labels, order, layer) for layer in layers])
+        inputs += colour_inputs(
+            colours, [target_labels(labels, order, target) for target in targets]
+        )
     if shrink > 1:
         inputs.append(Input("detail", "detail", {}))
     if start:
@@ -77,19 +80,19 @@ def pose(
         Pipeline(
             dataset.task, scaling, shrink, tuple(inputs), (), (), values, dataset.classes, reading
         ),
-        tuple(make_case(piece, inputs, shrink) for piece in varied()),
-        EmptyFrames() if paper else make_empty_frames(pieces, inputs, shrink, rng),
+        tuple(make_case(crop, inputs, shrink) for crop in varied()),
+        EmptyFrames() if paper else make_empty_frames(crops, inputs, shrink, rng),
         order,
-        functions_for(function_set, any(piece.is_tile for piece in pieces), endpoint, start),
+        functions_for(function_set, any(crop.is_tile for crop in crops), endpoint, start),
         endpoint,
-        _plan(len(layers), endpoint, settings, bool(fitness), bool(start)),
+        _plan(len(targets), endpoint, settings, bool(fitness), bool(start)),
         fitness,
     )
-    return problem, pieces
+    return problem, crops
 
 
 def _plan(
-    layers: int, endpoint: Function, settings: Settings, own_fitness: bool, started: bool
+    targets: int, endpoint: Function, settings: Settings, own_fitness: bool, started: bool
 ) -> tuple[Stage, ...]:
     """Find the foreground with the threshold solved; then, if there is more to it, the endpoint."""
     solved = endpoint.endpoint.is_solved and not (own_fitness or settings.fix)
@@ -100,22 +103,22 @@ def _plan(
         parts = [(name, share * part, False) for name, part in SCHEDULE]
         parts += [] if solved else [("endpoint", ENDPOINT_SHARE / 2, True)] * 2
     return tuple(
-        Stage(name, layer, share / layers, evolves)
-        for layer in range(layers)
+        Stage(name, target, share / targets, evolves)
+        for target in range(targets)
         for name, share, evolves in parts
     )
 
 
 def _sample_pixels(
-    pieces: Iterable[Piece], rng: np.random.Generator
+    crops: Iterable[Crop], rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Colours and labels of random pixels, as many of the foreground as of the background."""
     colours, labels = [], []
-    for piece in pieces:
-        for chosen in (np.flatnonzero(piece.labels > 0), np.flatnonzero(piece.labels == 0)):
-            chosen = rng.choice(chosen, min(chosen.size, _COLOURS_PER_PIECE))
-            colours.append(piece.image.reshape(-1, piece.image.shape[2])[chosen])
-            labels.append(piece.labels.ravel()[chosen])
+    for crop in crops:
+        for chosen in (np.flatnonzero(crop.labels > 0), np.flatnonzero(crop.labels == 0)):
+            chosen = rng.choice(chosen, min(chosen.size, _COLOURS_PER_CROP))
+            colours.append(crop.image.reshape(-1, crop.image.shape[2])[chosen])
+            labels.append(crop.labels.ravel()[chosen])
     return np.concatenate(colours).astype(float), np.concatenate(labels)
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from cgplex.labels import IGNORE
 from cgplex.pipeline.planes import channel
-from cgplex.training.preparation import crops
-from cgplex.training.preparation.crops import Piece
+from cgplex.training.preparation import sampling
+from cgplex.training.preparation.sampling import Crop
 
 CASES = 48
 LEAST_SIDE = 128
@@ -21,43 +21,43 @@ LEAST_SIDE = 128
 GAIN, CAST, GAMMA, CONTRAST, COLOUR, ZOOM = 0.1, 0.04, 0.1, 0.15, 0.25, 0.1
 
 
-def with_variations(pieces: Sequence[Piece], shrink: int, seed: int) -> Iterator[Piece]:
-    """The pieces, then copies while there is room. With little, every other piece is varied."""
+def with_variations(crops: Sequence[Crop], shrink: int, seed: int) -> Iterator[Crop]:
+    """The crops, then copies while there is room. With little, every other crop is varied."""
     rng = np.random.default_rng(seed)
-    budget = crops.PIXELS * shrink**2
-    room = budget - sum(piece.labels.size for piece in pieces)
-    for number, piece in enumerate(pieces):
-        yield _varied(piece, rng) if number % 2 and room < budget / 3 else piece
-    for piece in islice(cycle(pieces), max(CASES - len(pieces), 0)):
-        part = _cropped(piece, LEAST_SIDE * shrink, rng)
+    budget = sampling.PIXELS * shrink**2
+    room = budget - sum(crop.labels.size for crop in crops)
+    for number, crop in enumerate(crops):
+        yield _varied(crop, rng) if number % 2 and room < budget / 3 else crop
+    for crop in islice(cycle(crops), max(CASES - len(crops), 0)):
+        part = _cropped(crop, LEAST_SIDE * shrink, rng)
         room -= part.labels.size
         if room < 0:
             break
         yield _varied(part, rng)
 
 
-def _cropped(piece: Piece, least: int, rng: np.random.Generator) -> Piece:
+def _cropped(crop: Crop, least: int, rng: np.random.Generator) -> Crop:
     """A part of the image: cheaper to score, and with objects now denser and now sparser."""
-    shape = piece.labels.shape
+    shape = crop.labels.shape
     sides = tuple(int(rng.integers(min(least, n), min(2 * least, n) + 1)) for n in shape)
     corner = rng.integers(np.subtract(shape, sides) + 1)
     window = tuple(slice(start, start + side) for start, side in zip(corner, sides, strict=True))
-    if sides == shape or (piece.labels[window] == IGNORE).all():
-        return piece
-    return Piece(np.ascontiguousarray(piece.image[window]), piece.labels[window], True)
+    if sides == shape or (crop.labels[window] == IGNORE).all():
+        return crop
+    return Crop(np.ascontiguousarray(crop.image[window]), crop.labels[window], True)
 
 
-def _varied(piece: Piece, rng: np.random.Generator) -> Piece:
+def _varied(crop: Crop, rng: np.random.Generator) -> Crop:
     def factor(deviation: float) -> float:
         return float(np.exp(rng.uniform(-1, 1) * 3**0.5 * deviation))
 
     gain, gamma, contrast, colour, zoom = map(factor, (GAIN, GAMMA, CONTRAST, COLOUR, ZOOM))
-    size = tuple(max(1, round(n * zoom)) for n in piece.labels.shape[::-1])
+    size = tuple(max(1, round(n * zoom)) for n in crop.labels.shape[::-1])
     planes = [
-        cv2.resize(channel(piece.image, index), size, interpolation=cv2.INTER_NEAREST_EXACT)
-        for index in range(piece.image.shape[2])
+        cv2.resize(channel(crop.image, index), size, interpolation=cv2.INTER_NEAREST_EXACT)
+        for index in range(crop.image.shape[2])
     ]
-    medians = np.median(piece.image[::4, ::4], axis=(0, 1))
+    medians = np.median(crop.image[::4, ::4], axis=(0, 1))
     if len(planes) == 3:
         # Scale each pixel's departure from the image's usual colour, and keep its brightness.
         grey = cv2.cvtColor(cv2.merge(planes), cv2.COLOR_RGB2GRAY)
@@ -70,5 +70,5 @@ def _varied(piece: Piece, rng: np.random.Generator) -> Piece:
         greys = (median + contrast * (np.arange(256) - median)).clip(0, 255)
         table = 255 * gain * factor(CAST) * (greys / 255) ** gamma
         planes[index] = cv2.LUT(planes[index], np.rint(table).clip(0, 255).astype(np.uint8))
-    labels = cv2.resize(piece.labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return Piece(np.dstack(planes), labels, piece.is_tile)
+    labels = cv2.resize(crop.labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    return Crop(np.dstack(planes), labels, crop.is_tile)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cgplex.cgp.genome import Genome, Space
 
 
-class Draft:
+class GenomeEditor:
     """A genome whose new nodes sit past its end, and whose links may for now point forward."""
 
     def __init__(self, genome: Genome, space: Space) -> None:

@@ -12,6 +12,7 @@ from math import ceil
 
 import numpy as np
 
+from cgplex.cgp.cases import Case
 from cgplex.dataset.dataset import Sample, spread
 from cgplex.errors import CgplexError
 from cgplex.labels import IGNORE
@@ -30,19 +31,10 @@ _LEAST_PER_CLASS = 3
 
 
 @dataclass(frozen=True)
-class Piece:
+class Crop:
     """A scaled image, or a tile of one, with its labels, at full size."""
 
     image: np.ndarray
-    labels: np.ndarray
-    is_tile: bool
-
-
-@dataclass(frozen=True)
-class Case:
-    """Input planes and labels at the working size."""
-
-    planes: tuple[np.ndarray, ...]
     labels: np.ndarray
     is_tile: bool
 
@@ -62,9 +54,9 @@ def choose_samples(samples: Sequence[Sample], most: int) -> list[Sample]:
     return chosen
 
 
-def cut_pieces(
+def cut_crops(
     samples: Sequence[Sample], scaling: Scaling, shrink: int, rng: np.random.Generator
-) -> list[Piece]:
+) -> list[Crop]:
     """Whole images or tiles, within the budget of pixels."""
     growth = min(shrink, _MOST_GROWTH)
     whole, side = WHOLE_PIXELS * growth**2, TILE_SIDE * growth
@@ -72,7 +64,7 @@ def cut_pieces(
     usual = np.mean([area if area <= whole else side**2 for area in areas])
     room = min(MAX_CASES, int(min(PIXELS * shrink**2, HELD_PIXELS) / usual))
     samples = choose_samples(samples, room)
-    pieces = []
+    crops = []
     covered: Counter[int] = Counter()
     for number, sample in enumerate(samples):
         image, labels = sample.load()
@@ -84,14 +76,14 @@ def cut_pieces(
                 f"{sample.image}: does not fit the model of `start`: {cause}. Train without it."
             ) from error
         if labels.size <= whole:
-            pieces.append(Piece(scale(image), labels, False))
+            crops.append(Crop(scale(image), labels, False))
             continue
         quota = max((room + number) // len(samples), 1)
         wanted = [label for label in sample.classes if covered[label] < _LEAST_PER_CLASS]
         covered.update(wanted)
         for tile in _choose_tiles(labels, side, quota, wanted, rng):
-            pieces.append(Piece(scale(image[tile].copy()), labels[tile].copy(), True))
-    return pieces
+            crops.append(Crop(scale(image[tile].copy()), labels[tile].copy(), True))
+    return crops
 
 
 def _choose_tiles(
@@ -119,9 +111,9 @@ def _choose_tiles(
     return [tiles[index] for index in sorted({*chosen, *richest})]
 
 
-def make_case(piece: Piece, inputs: Sequence[Input], shrink: int) -> Case:
-    planes = tuple(plane.make(piece.image, shrink) for plane in inputs)
+def make_case(crop: Crop, inputs: Sequence[Input], shrink: int) -> Case:
+    planes = tuple(plane.make(crop.image, shrink) for plane in inputs)
     rows, columns = (
-        np.minimum(np.arange(0, n, shrink) + shrink // 2, n - 1) for n in piece.labels.shape
+        np.minimum(np.arange(0, n, shrink) + shrink // 2, n - 1) for n in crop.labels.shape
     )
-    return Case(planes, piece.labels[np.ix_(rows, columns)], piece.is_tile)
+    return Case(planes, crop.labels[np.ix_(rows, columns)], crop.is_tile)
