@@ -16,8 +16,9 @@ from cgplex.dataset.load import load_dataset
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.shapes import paint
 from cgplex.io.images import read_image
+from cgplex.io.series import Series
 from cgplex.io.tiles import Tiling
-from cgplex.prediction import pool, reading
+from cgplex.prediction import pool
 from cgplex.report import overlay
 
 
@@ -215,8 +216,8 @@ def test_a_huge_tiff_gives_the_same_files(kit, tmp_path, out, shrink_limits, mon
     model.predict_files(inputs, tmp_path / "whole", geojson=True)
 
     shrink_limits()
-    decoded, read_plane = [], reading.read_plane
-    monkeypatch.setattr(reading, "read_plane", lambda s, *a: decoded.append(s) or read_plane(s, *a))
+    decoded, samples = [], Series.samples
+    monkeypatch.setattr(Series, "samples", lambda s, at: decoded.append(s) or samples(s, at))
     assert not model.predict_files(inputs, out, geojson=True, jobs=2).failed
     assert len(decoded) == 1 + (layout == "rotated")
     assert kit.contents(out) == kit.contents(tmp_path / "whole")
