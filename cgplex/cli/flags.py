@@ -27,7 +27,7 @@ nodes_flag = click.option(
 
 def _load_plugins(_context: click.Context, _parameter: Any, paths: tuple[str, ...]) -> None:
     for path in paths:
-        from cgplex.operators.plugins import load_plugin
+        from cgplex.pipeline.plugins import load_plugin
 
         load_plugin(path)
 
