@@ -16,6 +16,14 @@ FORMS = {
 }
 
 
+def assert_same_labels(found, expected):
+    """Equal but for the numbering of the foreground and one pixel in a hundred."""
+    numbers = np.array([np.bincount(found[expected == n]).argmax() for n in np.unique(expected)])
+    assert numbers[0] == 0
+    assert sorted(numbers) == np.unique(found).tolist()
+    assert (found != numbers[expected]).mean() < 0.01
+
+
 def test_single_pixel_objects_are_not_soft_edges(folder):
     labels = np.kron(np.arange(256).reshape(16, 16), [[1, 0], [0, 0]]).astype(np.uint8)
     folder.put_masks(labels)
@@ -99,10 +107,7 @@ def test_a_jpeg_of_similar_colours_is_refused(folder, colours, quality):
 def test_a_jpeg_of_distinct_colours_keeps_each(folder, colours, quality):
     labels, mask = discs(colours)
     folder.put_masks(mask, suffix=".jpg", quality=quality)
-    found = folder.labels(task="instance")
-    numbers = np.array([0, *found[20, 20::40]])
-    assert sorted(numbers) == list(range(len(colours) + 1))
-    assert (found != numbers[labels]).mean() < 0.01
+    assert_same_labels(folder.labels(task="instance"), labels)
 
 
 def test_small_jpeg_objects_never_take_each_other_s_colour(folder):
@@ -111,18 +116,50 @@ def test_small_jpeg_objects_never_take_each_other_s_colour(folder):
     for at in range(6):
         cv2.circle(labels, (41 * at + 20, 19), 6, at + 1, -1)
     folder.put_masks(np.array([(0, 0, 0), *colours], np.uint8)[labels], suffix=".jpg", quality=75)
-    assert "cannot be told apart" in folder.refusal(task="instance")
+    assert_same_labels(folder.labels(task="instance"), labels)
+
+
+def rimmed_disc(rim_px):
+    radii = np.hypot(*np.mgrid[-60:60, -57:63])
+    return (radii < 40) * 1 + (radii < 40 - rim_px)
 
 
 @pytest.mark.parametrize(
-    ("greys", "rim_px"),
-    [((0, 128, 255), 3), ((0, 128, 255), 5), ((0, 100, 200), 4), ((0, 255, 128), 3)],
+    ("greys", "rim_px"), [((0, 128, 255), 2), ((0, 128, 255), 3), ((0, 255, 128), 3)]
 )
 def test_a_thin_jpeg_rim_is_never_merged_into_its_neighbours(folder, greys, rim_px):
-    radii = np.hypot(*np.mgrid[-60:60, -57:63])
-    labels = (radii < 40) * 1 + (radii < 40 - rim_px)
-    folder.put_masks(np.array(greys, np.uint8)[labels], suffix=".jpg", quality=75)
+    folder.put_masks(np.array(greys, np.uint8)[rimmed_disc(rim_px)], suffix=".jpg", quality=75)
     assert "cannot be told apart" in folder.refusal(task="multiclass")
+
+
+@pytest.mark.parametrize(("greys", "rim_px"), [((0, 128, 255), 5), ((0, 100, 200), 4)])
+def test_a_wider_jpeg_rim_is_a_class(folder, greys, rim_px):
+    labels = rimmed_disc(rim_px)
+    folder.put_masks(np.array(greys, np.uint8)[labels], suffix=".jpg", quality=75)
+    assert_array_equal(folder.labels(task="multiclass"), labels)
+
+
+@pytest.mark.parametrize("quality", [50, 75, 95])
+@pytest.mark.parametrize("dark", [(0, 0, 30), (0, 0, 45), (35, 0, 0)])
+def test_a_very_dark_colour_never_becomes_background(folder, dark, quality):
+    folder.put_masks(discs([(255, 255, 0), dark])[1], suffix=".jpg", quality=quality)
+    assert "cannot be told apart" in folder.refusal(task="instance")
+
+
+def test_a_blurred_binary_mask_is_cut_at_half_where_its_lines_fade(folder, binary):
+    binary[[2, 45]] = 255
+    soft = cv2.GaussianBlur(binary, (0, 0), 1)
+    folder.put_masks(soft)
+    assert_array_equal(folder.labels(), soft >= 128)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+def test_micrographs_are_refused(folder, suffix):
+    paths = sorted((NUCLEI.parent / "images").iterdir())
+    assert paths
+    for path in paths:
+        folder.put_masks(np.asarray(Image.open(path)), suffix=suffix)
+        assert "photograph" in folder.refusal()
 
 
 def test_jpeg_colour_that_bleeds_beside_objects_makes_no_class(folder):
