@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from cgplex.dataset.names import SPLITS, find_images, is_unread_image, stem, walk
+from cgplex.dataset.names import is_any_image, list_folder, masks_among, stem
 from cgplex.dataset.pairs import Pair, Pairing
+from cgplex.dataset.words import SPLITS, folder_role
 from cgplex.errors import CgplexError, did_you_mean
 from cgplex.messages import counted, some
 from cgplex.tables import read_table
@@ -11,22 +12,31 @@ from cgplex.tables import read_table
 _COLUMNS = ("input", "label", "set")
 
 
-def pair_table(path: Path) -> Pairing:
+def pair_table(path: Path) -> Pairing | None:
     """The pairs that a table lists. A blank label says that an image holds no objects."""
-    table = read_table(path, required=_COLUMNS)
+    folder = path.parent
+    try:
+        table = read_table(path, required=_COLUMNS)
+    except CgplexError:
+        # Without META.json, a table of other columns beside the usual folders is clutter.
+        beside = [other.name.casefold() for other in folder.iterdir()]
+        if "meta.json" in beside or not any(map(folder_role, beside)):
+            raise
+        return None
     columns = [table.column(name) for name in _COLUMNS]
     pairs, problems = [], []
     for line, row in zip(table.lines, table.rows, strict=True):
         try:
-            pairs.append(_pair(path.parent, *(row[column] for column in columns)))
+            pairs.append(_pair(folder, *(row[column] for column in columns)))
         except CgplexError as error:
             problems.append(f"{path}, line {line}: {error}")
     if not table.rows:
         problems.append(f"{path}: lists no images. Add a row for each.")
     notes = [f"The files are paired as {path.name} lists them."]
     listed = {file for pair in pairs for file in (pair.image, pair.annotation)}
-    images = [*find_images(path.parent), *filter(is_unread_image, walk(path.parent))]
-    if unlisted := [image.name for image in images if image not in listed]:
+    files = [file for file in list_folder(folder)[0] if is_any_image(file.path)]
+    listed |= {mask.path for mask in masks_among(files)}
+    if unlisted := [file.path.name for file in files if file.path not in listed]:
         notes.append(f"Left out {counted(len(unlisted), 'unlisted image')}: {some(unlisted)}.")
     return Pairing(tuple(pairs), tuple(problems), tuple(notes))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from cgplex.dataset.coco import CocoEntry
 from cgplex.dataset.dataset import Split
 from cgplex.dataset.options import ReadOptions
-from cgplex.io.images import Array
+from cgplex.io import Array
 
 Annotation = Path | Array | CocoEntry | tuple[Path, ...]
 """A tuple holds one file for each object; an empty one says that there are none."""

@@ -3,52 +3,36 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from pathlib import Path, PureWindowsPath
-from typing import Any, NamedTuple
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 from cgplex.dataset import names
-from cgplex.dataset.layout import Entry, Layout
+from cgplex.dataset.layout import Layout
+from cgplex.dataset.names import ListedFile, Location
 from cgplex.dataset.options import ReadOptions
+from cgplex.dataset.pairs import Pair, Pairing
 from cgplex.dataset.records import LEDGER, Record, Records, digest, read_records
+from cgplex.io import is_image
 from cgplex.messages import counted, some
 
-_MOST_NAMED = 20
 
-
-class Origin(NamedTuple):
-    name: str
-    """That of the image's results, which may be numbered."""
-    image: Entry
-
-
-@dataclass
-class Traced:
-    """What the results folders among a layout's files say about their masks."""
-
-    sources: dict[Path, Origin | None] = field(default_factory=dict)
-    """For each recorded mask; None if `problems` says why its image was not found."""
-    problems: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    options: ReadOptions | None = None
-
-
-def by_results_folder(annotations: Sequence[Entry]) -> dict[Path, list[Entry]]:
+def by_results_folder(annotations: list[ListedFile]) -> dict[Path, list[ListedFile]]:
     """Those annotations that lie where `predict` puts masks or outlines."""
     root_of, found = cache(_results_folder), defaultdict(list)
-    for entry in annotations:
-        if root := root_of(entry.path.parent):
-            found[root].append(entry)
+    for file in annotations:
+        if root := root_of(file.folder.path):
+            found[root].append(file)
     return found
 
 
-def _results_folder(parent: Path) -> Path | None:
-    parent = _named(parent)
-    is_one = parent.name in ("masks", "outlines") and os.access(parent.parent / LEDGER, os.F_OK)
-    return parent.parent if is_one else None
+def _results_folder(folder: Path) -> Path | None:
+    folder = _named(folder)
+    is_one = folder.name in ("masks", "outlines") and os.access(folder.parent / LEDGER, os.F_OK)
+    return folder.parent if is_one else None
 
 
 def _named(folder: Path) -> Path:
@@ -56,113 +40,133 @@ def _named(folder: Path) -> Path:
     return folder.resolve() if folder.name in ("", "..") else folder
 
 
-def trace_sources(layout: Layout, options: ReadOptions) -> Traced:
-    """A mask that no record lists is left to be paired by its name."""
-    folders = by_results_folder(layout.annotations)
+def pair_results(layout: Layout, options: ReadOptions) -> tuple[Pairing, set[Path]]:
+    """With the files that this settles. A mask that no record lists is left to pair by name."""
+    pairs, problems, notes, settled = list[Pair](), list[str](), list[str](), set[Path]()
+    folders, readings = by_results_folder(layout.annotations), []
     if not folders:
-        return Traced()
+        return Pairing(()), settled
     records = {root: read_records(root) for root in folders}
-    results = {entry for annotations in folders.values() for entry in annotations}
-    # An image may have been predicted although it is named like a mask.
-    rest = [e for e in (*layout.annotations, *layout.others) if e not in results]
-    finder = _Finder(
-        [*layout.images, *(entry for entry in rest if names.is_image(entry.path))],
+    results = {file for files in folders.values() for file in files}
+    sources = _Sources(
         [record for its in records.values() for record in its.images],
+        # An image may have been predicted although it is named like a mask.
+        [file for file in layout.files if file not in results and is_image(file.path)],
         layout.images if options.images else [],
     )
-    traced, readings = Traced(), []
-    for root, annotations in folders.items():
-        if listed := list(_listed(annotations, records[root])):
-            _trace_folder(root, listed, records[root], finder, traced)
-            readings.append(records[root].reading)
-            if not options.masks:
-                traced.problems += _edited_outlines(root, listed, records[root])
-    if readings and all(reading == readings[0] for reading in readings):
-        _take_reading(readings[0], options, traced)
-    return traced
-
-
-def _listed(annotations: Sequence[Entry], records: Records) -> Iterator[tuple[Entry, Record]]:
-    """The extension does not count: an editor may have saved a mask in another format."""
-    known = {_key(Path(file)): record for record in records.images for file in record.files}
-    for entry in annotations:
-        if record := known.get(_key(entry.path)):
-            yield entry, record
+    for root, files in folders.items():
+        known = {_key(Path(f)): record for record in records[root].images for f in record.files}
+        masks = {file: known[key] for file in files if (key := _key(file.path)) in known}
+        if not masks:
+            continue
+        found = {mask: sources.find(record) for mask, record in masks.items()}
+        for mask, image in found.items():
+            settled.add(mask.path)
+            if image:
+                split = image.folder.split or mask.folder.split or "train"
+                pairs.append(Pair(masks[mask].name, split, image.path, mask.path))
+                settled.add(image.path)
+        digests = {record.digest for record in masks.values()}
+        settled.update(f.path for f, content in sources.contents.items() if content in digests)
+        problems += _lost(root, {mask: masks[mask] for mask in masks if not found[mask]})
+        untouched = [masks[mask] for mask in masks if not _is_edited(mask.path, records[root])]
+        problems += [] if options.masks else _edited_outlines(root, untouched, records[root])
+        rest = " The others are a model's own predictions: remove any that you have not checked."
+        notes.append(
+            f"{root} holds results, which are paired with the images that they came from. "
+            f"Corrected since: {len(masks) - len(untouched):,} of "
+            f"{counted(len(masks), 'annotation')}.{rest if untouched else ''}"
+        )
+        readings.append(records[root].reading)
+    if sources.namesakes:
+        notes.append(
+            "These images have the names of the masks, but are not the files that were "
+            f"predicted: {some(sources.namesakes, 3)}."
+        )
+    agree = readings and all(reading == readings[0] for reading in readings)
+    reading = _recorded_options(readings[0], options, notes) if agree else None
+    return Pairing(tuple(pairs), tuple(problems), tuple(notes), reading), settled
 
 
 def _key(path: Path) -> tuple[str, str]:
+    """The extension does not count: an editor may have saved a mask in another format."""
     return _named(path.parent).name, unicodedata.normalize("NFC", path.stem)
 
 
-def _trace_folder(
-    root: Path,
-    listed: Sequence[tuple[Entry, Record]],
-    records: Records,
-    finder: "_Finder",
-    traced: Traced,
-) -> None:
-    missing, changed, namesakes = list[str](), list[str](), list[Path]()
-    for entry, record in listed:
-        image = finder.same_content(record)
-        if not image and (image := finder.namesake(record)):
-            namesakes.append(image.path)
-        image = image or finder.where_it_was(record)
-        traced.sources[entry.path] = Origin(record.name, image) if image else None
-        if not image:
-            lost = changed if os.access(record.source, os.F_OK) else missing
-            lost.append(f"{record.source} (for {entry.path.name})")
+class _Sources:
+    """Finds an image by its content, else by its name among those given, else where it was."""
+
+    def __init__(
+        self, records: list[Record], pictures: list[ListedFile], given: list[ListedFile]
+    ) -> None:
+        sizes = {record.stamp.partition(" ")[0] for record in records}
+        self.contents = {file: _content(file.path, sizes) for file in pictures}
+        self._by_content = {content: file for file, content in self.contents.items()}
+        self._by_path = {f.path.parent.resolve() / f.path.name: f for f in pictures}
+        predicted, self._by_name = {record.digest for record in records}, defaultdict(list)
+        for image in (image for image in given if self.contents.get(image) not in predicted):
+            self._by_name[image.stem].append(image)
+        self.namesakes: list[Path] = []
+
+    def find(self, record: Record) -> ListedFile | None:
+        path, named = Path(record.source), self._by_name[names.plain(record.name)]
+        for image in self._by_path.get(path), self._by_content.get(record.digest):
+            if image and self.contents[image] == record.digest:
+                return image
+        if len(named) == 1:
+            self.namesakes.append(named[0].path)
+            return named[0]
+        is_there = _content(path) == record.digest
+        return ListedFile.at(path, Location(path.parent)) if is_there else None
+
+
+def _content(path: Path, sizes: set[str] | None = None) -> str | None:
+    """None for a file that cannot be read, or has none of the sizes and so need not be."""
+    with suppress(OSError):
+        if path.is_file() and (sizes is None or str(path.stat().st_size) in sizes):
+            return digest(path)
+    return None
+
+
+def _lost(root: Path, masks: dict[ListedFile, Record]) -> Iterator[str]:
+    missing, changed = list[str](), list[str]()
+    for mask, record in masks.items():
+        lost = changed if os.access(record.source, os.F_OK) else missing
+        lost.append(f"{record.source} (for {mask.path.name})")
     if missing:
-        traced.problems.append(
-            f"{root}: was predicted from images that are missing: {some(missing, _MOST_NAMED)}. "
+        yield (
+            f"{root}: was predicted from images that are missing: {some(missing, 20)}. "
             "Name the folder that holds them now with `images`, or remove their masks."
         )
     if changed:
-        traced.problems.append(
+        yield (
             f"{root}: was predicted from images that have changed since, or cannot be read: "
-            f"{some(changed, _MOST_NAMED)}. Predict them again, or remove their masks. If the "
+            f"{some(changed, 20)}. Predict them again, or remove their masks. If the "
             "masks still fit, name the images' folder with `images`."
         )
-    if namesakes:
-        traced.notes.append(
-            "These images have the names of the masks, but are not the files that were "
-            f"predicted: {some(namesakes, 3)}."
-        )
-    edited = sum(_is_edited(entry.path, records) for entry, _ in listed)
-    rest = " The others are a model's own predictions: remove any that you have not checked."
-    traced.notes.append(
-        f"{root} holds results, which are paired with the images that they came from. "
-        f"Corrected since: {edited:,} of {counted(len(listed), 'annotation')}."
-        + rest
-        * (edited < len(listed))
-    )
 
 
 def _is_edited(path: Path, records: Records) -> bool:
     place = f"{_named(path.parent).name}/{path.name}"
-    return _content(path) not in records.written.get(place, ())
+    return path.is_file() and _content(path) not in records.written.get(place, ())
 
 
-def _edited_outlines(
-    root: Path, listed: Sequence[tuple[Entry, Record]], records: Records
-) -> list[str]:
+def _edited_outlines(root: Path, untouched: list[Record], records: Records) -> Iterator[str]:
     """Corrections that would be passed over, since it is the masks that are read."""
-    edited = [
-        path
-        for entry, record in listed
-        for path in (root / file for file in record.files if file.startswith("outlines/"))
-        if path.is_file() and _is_edited(path, records) and not _is_edited(entry.path, records)
-    ]
-    problem = (
-        f"{some(edited, 3)}: corrected, but not in the mask. Say which to read, with "
-        f"`masks={root / 'outlines'}` or `masks={root / 'masks'}`."
-    )
-    return [problem] if edited else []
+    outlines = (root / f for record in untouched for f in record.files if f.startswith("outlines/"))
+    if edited := [path for path in outlines if _is_edited(path, records)]:
+        yield (
+            f"{some(edited, 3)}: corrected, but not in the mask. Say which to read, with "
+            f"`masks='{root / 'outlines'}'` or `masks='{root / 'masks'}'`."
+        )
 
 
-def _take_reading(recorded: dict[str, Any], options: ReadOptions, traced: Traced) -> None:
+def _recorded_options(
+    recorded: dict[str, Any], options: ReadOptions, notes: list[str]
+) -> ReadOptions | None:
     """Whoever names the task, as a model does that is evaluated, says how the files are read."""
     if options.task != "auto" or options.scribbles or options.dark_objects:
-        return
+        return None
     usual = ReadOptions()
     taken = {
         name: value
@@ -174,69 +178,7 @@ def _take_reading(recorded: dict[str, Any], options: ReadOptions, traced: Traced
             f"`{name}='{','.join(map(str, value)) if isinstance(value, list) else value}'`"
             for name, value in taken.items()
         )
-        traced.notes.append(f"Kept from the model that predicted them: {' '.join(spelled)}.")
+        notes.append(f"Kept from the model that predicted them: {' '.join(spelled)}.")
     # Later names win, so a user's own leave the other classes theirs.
     taken["class_name"] = (*recorded.get("class_name", ()), *options.class_name)
-    traced.options = replace(options, **taken)
-
-
-class _Finder:
-    """Looks for the file that was predicted, which its content identifies."""
-
-    def __init__(self, images: list[Entry], records: list[Record], given: list[Entry]) -> None:
-        self._images, self._records, self._given = images, records, given
-        self._content = cache(_content)
-        self._by_place = {_identity(image.path): image for image in images}
-
-    def same_content(self, record: Record) -> Entry | None:
-        """Among the images at hand. Of identical ones, the one whose path ends most alike."""
-        image = self._by_place.get(record.source)
-        if image and self._content(image.path) == record.digest:
-            return image
-        was = PureWindowsPath(record.source).parts[::-1]
-        return max(
-            self._by_content.get(record.digest, ()),
-            key=lambda image: [a == b for a, b in zip(image.path.parts[::-1], was, strict=False)],
-            default=None,
-        )
-
-    def namesake(self, record: Record) -> Entry | None:
-        """Under `images`, the one image of its name, unless another mask came from that."""
-        found = self._strangers.get(names.plain(record.name), [])
-        return found[0] if len(found) == 1 else None
-
-    def where_it_was(self, record: Record) -> Entry | None:
-        path = Path(record.source)
-        if self._content(path) != record.digest:
-            return None
-        return Entry(path, names.stem(path), "image", None, (), ())
-
-    @cached_property
-    def _by_content(self) -> dict[str | None, list[Entry]]:
-        sizes = {record.stamp.partition(" ")[0] for record in self._records}
-        found = defaultdict(list)
-        for image in self._images:
-            with suppress(OSError):  # Then it is not the file, and its mask is reported.
-                if str(image.path.stat().st_size) in sizes:
-                    found[self._content(image.path)].append(image)
-        return found
-
-    @cached_property
-    def _strangers(self) -> dict[str, list[Entry]]:
-        known = {image for r in self._records for image in self._by_content.get(r.digest, ())}
-        found = defaultdict(list)
-        for image in self._given:
-            if image not in known:
-                found[image.stem].append(image)
-        return found
-
-
-def _identity(path: Path) -> str:
-    return str(path.parent.resolve() / path.name)
-
-
-def _content(path: Path) -> str | None:
-    try:
-        return digest(path) if path.is_file() else None
-    except OSError:
-        return None
+    return replace(options, **taken)

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 
 from cgplex.dataset.load import from_arrays, load_dataset, read_dataset, require_foreground
 from cgplex.dataset.options import ReadOptions
+from cgplex.dataset.pairing import pair_folder
 from cgplex.errors import CgplexError
 
 
@@ -284,3 +285,74 @@ def test_only_a_real_runs_own_pictures_are_left_out(folder, grey, binary):
     folder.put("train/graph_mask.png", grey)
     assert [sample.split for sample in folder.load().samples] == ["train", "test"]
     assert "graph_mask.png" in folder.notes()
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("images/1.png", "masks/1.png"),
+        ("brightfield/1.png", "masks/1.png"),
+        ("1.png", "1_mask.png"),
+    ],
+)
+@pytest.mark.parametrize("parts", [(".", "test"), ("day1", "day2")])
+def test_of_images_of_one_name_a_mask_takes_its_neighbour(folder, image, mask, parts):
+    expected = {
+        folder.put(f"{part}/{image}", b""): folder.put(f"{part}/{mask}", b"") for part in parts
+    }
+    pairing = pair_folder(folder.root, ReadOptions())
+    assert {pair.image: pair.annotation for pair in pairing.pairs} == expected
+    assert not pairing.problems
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("{0}.tif", "{0}_RoiSet/{1}.roi"),
+        ("brightfield/{0}.png", "masks/{0}/{1}.png"),
+        ("cell_segmentation/{0}.tif", "cell_segmentation/{0}_RoiSet/{1}.roi"),
+    ],
+)
+def test_objects_may_be_numbered_like_the_images(folder, image, mask):
+    expected = {
+        folder.put(image.format(stem), b""): tuple(
+            folder.put(mask.format(stem, number), b"") for number in (1, 2, 3)
+        )
+        for stem in (1, 2)
+    }
+    assert {
+        p.image: p.annotation for p in pair_folder(folder.root, ReadOptions()).pairs
+    } == expected
+
+
+@pytest.mark.parametrize("stray", ["b_mask.png", "gt/b.png", "image.roi"])
+def test_an_annotation_that_lost_its_image_is_neither_an_image_nor_anothers(folder, binary, stray):
+    folder.put_masks(binary)
+    path = folder.put(stray, b"")
+    assert f"{path}: has no image" in folder.refusal()
+
+
+def test_a_mask_that_fits_two_images_is_refused(folder):
+    for name in ("images/a.png", "images/a.tif", "masks/a.png"):
+        folder.put(name, b"")
+    assert "masks/a.png: could annotate" in folder.refusal()
+
+
+def test_coco_tells_images_of_one_name_apart_by_their_folders(folder):
+    names = ["x/a.png", "y/a.png", "train/b.png", "val/b.png"]
+    images = [{"id": name, "file_name": "C:\\old\\" + name.replace("/", "\\")} for name in names]
+    folder.put("all.json", {"images": images, "annotations": [{"image_id": n} for n in names]})
+    expected = {
+        folder.put(f"images/{n}", b""): i["file_name"] for n, i in zip(names, images, strict=True)
+    }
+    pairs = pair_folder(folder.root, ReadOptions()).pairs
+    assert {pair.image: pair.annotation.file_name for pair in pairs} == expected
+
+
+def test_a_link_back_up_is_not_followed(folder, binary):
+    folder.put_masks(binary)
+    try:
+        (folder.root / "images/all").symlink_to(folder.root, target_is_directory=True)
+    except OSError:
+        pytest.skip("This account may not make links.")
+    assert [sample.name for sample in folder.load().samples] == ["0"]

@@ -74,6 +74,7 @@ def test_a_name_alone_makes_no_annotation(kit, tmp_path, name):
         ("a.png", "a_ROI.tif"),
         ("a_seg.png", "a_seg_mask.png"),
         ("img_01.png", "mask_01.png"),
+        ("cell_segmentation/a.png", "cell_segmentation/a_mask.png"),
         ("x/image.png", "x/mask.png"),
         ("images/a.png", "GT/a.png"),
         ("images/a.png", "GT/a/1.png"),

@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 import cgplex
 from cgplex import CgplexError
 from cgplex.dataset.options import ReadOptions
+from cgplex.options import as_flags
 
 
 @pytest.fixture
@@ -151,7 +152,7 @@ def test_results_within_a_dataset_yield_to_its_own_masks(kit, tmp_path):
 def test_overlays_are_no_images_even_without_the_record(kit, tmp_path, out):
     kit.model().predict_files(kit.save(tmp_path / "in/a.png"), out)
     (out / ".cgplex/ledger.sqlite").write_text("damaged " * 100)
-    with pytest.raises(CgplexError, match=r"ledger\.sqlite: cannot be read.*--images"):
+    with pytest.raises(CgplexError, match=r"ledger\.sqlite: cannot be read.*`images`"):
         cgplex.inspect(out)
     shutil.rmtree(out / ".cgplex")
     with pytest.raises(CgplexError, match="holds no images"):
@@ -188,4 +189,12 @@ def test_the_channels_and_projection_are_those_of_the_model(kit, tmp_path, out):
     tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "ZCYX"})
     model = cgplex.Model(replace(kit.pipeline(), reading=ReadOptions(channels=1, project="max")))
     model.predict_files(tmp_path / "a.tif", out)
-    assert "--channels 1 --project max" in check(kit, out, ["a"])
+    assert "--channels 1 --project max" in as_flags(check(kit, out, ["a"]))
+
+
+def test_identical_images_that_moved_keep_a_mask_each(kit, tmp_path, out):
+    kit.model().predict_files([kit.save(tmp_path / f"in/{name}/a.png") for name in "xy"], out)
+    shutil.move(tmp_path / "in", tmp_path / "moved")
+    dataset = cgplex.inspect(out, images=tmp_path / "moved").dataset
+    assert [sample.name for sample in dataset.samples] == ["a", "a-2"]
+    assert "no annotation" not in " ".join(dataset.notes)
