@@ -199,8 +199,9 @@ def test_the_operators_come_first_in_order_of_use():
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="about glibc's allocator")
-def test_a_script_reuses_the_memory_of_its_planes(tmp_path):
-    model = Model(chain(np.random.default_rng(0), [OPERATORS["gaussian"]] * 6))
+@pytest.mark.parametrize("nodes", [6, 40])
+def test_a_script_reuses_the_memory_of_its_planes(tmp_path, nodes):
+    model = Model(chain(np.random.default_rng(0), [OPERATORS["gaussian"]] * nodes))
     (tmp_path / "pipeline.py").write_text(model.to_python(), encoding="utf-8")
     program = """if True:
         import cv2, numpy, resource, pipeline

@@ -66,7 +66,9 @@ def _script(pipeline: Pipeline) -> str:
     parts += _section("What the operators use", _take(bundle))
 
     functions |= {c.name: bundle.add_function(c.function) for c in calls if c.name not in functions}
-    reserve = f"{bundle.add_function(reserve_memory)}(image.shape)"
+    # Unlike `predict`, the script holds every node's plane, so it needs the room of several runs.
+    shape = f"({2 + len(calls) // 8} * image.shape[0], image.shape[1])"
+    reserve = f"{bundle.add_function(reserve_memory)}({shape})"
     parts += _section("Input planes, the form of the result, and memory", _take(bundle))
     scaling = [*_scaling_constants(pipeline), _scale_image(pipeline, bundle), *_take(bundle)]
     parts += _section("Reading the array, and checking its scale", scaling)
