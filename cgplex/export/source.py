@@ -116,8 +116,8 @@ def _plain_def(node: ast.FunctionDef, file: str, name: str, defaults: tuple[str 
         lines = ast.unparse(node).split("\n")[len(node.decorator_list) :]
     outer, *inner = _defs(ast.parse("\n".join(lines)))
     outer.name, values = name, iter(defaults)
-    written: list[Any]
-    for written in (outer.args.defaults, outer.args.kw_defaults):
+    both: list[list[Any]] = [outer.args.defaults, outer.args.kw_defaults]
+    for written in both:
         written[:] = [old and ast.Name(next(values, None) or ast.unparse(old)) for old in written]
     for each in sorted([outer, *inner], key=lambda each: -each.lineno):
         for argument in ast.walk(each.args):
