@@ -131,7 +131,7 @@ def _name(given: Any, is_endpoint: bool) -> str:
             return name
     setting, decorator = ("endpoint", "endpoint") if is_endpoint else ("functions", "operator")
     raise CgplexError(
-        f"--{setting}: {getattr(given, '__name__', given)!r} is neither a name nor a function "
+        f"`{setting}`: {getattr(given, '__name__', given)!r} is neither a name nor a function "
         f"declared with @cgplex.{decorator}."
     )
 

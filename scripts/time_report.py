@@ -25,7 +25,7 @@ import cgplex
 from cgplex.dataset.load import read_dataset
 from cgplex.dataset.options import ReadOptions
 from cgplex.prediction.evaluate import evaluate
-from cgplex.report.run import HistoryRow, Run
+from cgplex.report.run import HistoryRow, TrainingRun
 
 CASES = ((8, 1000), (200, 400), (200, 1000), (8, 5000))
 """How many images, and their side in pixels."""
@@ -64,7 +64,7 @@ def report_seconds(model_path: str, folder: Path, count: int) -> float:
         HistoryRow(r, 0, "explore", g, 1, g / 2e3, g % 9) for r in range(4) for g in range(2000)
     ]
     dataset = replace(dataset, samples=samples)
-    run = Run(*model.contents, dataset, scores, scores, None, history, "", 1)
+    run = TrainingRun(*model.contents, dataset, scores, scores, None, history, "", 1)
     start = time.process_time()
     from cgplex.report.page import write_report
 

@@ -15,7 +15,7 @@ from cgplex.dataset.layout import Layout
 from cgplex.dataset.names import ListedFile, Location
 from cgplex.dataset.options import ReadOptions
 from cgplex.dataset.pairs import Pair, Pairing
-from cgplex.dataset.records import LEDGER, Record, Records, digest, read_records
+from cgplex.dataset.records import DATABASE, Record, Records, digest, read_records
 from cgplex.io import is_image
 from cgplex.messages import counted, some
 
@@ -31,7 +31,7 @@ def by_results_folder(annotations: list[ListedFile]) -> dict[Path, list[ListedFi
 
 def _results_folder(folder: Path) -> Path | None:
     folder = _named(folder)
-    is_one = folder.name in ("masks", "outlines") and os.access(folder.parent / LEDGER, os.F_OK)
+    is_one = folder.name in ("masks", "outlines") and os.access(folder.parent / DATABASE, os.F_OK)
     return folder.parent if is_one else None
 
 

@@ -19,7 +19,7 @@ from cgplex.errors import CgplexError
 
 RECORDS = ".cgplex"
 """The hidden folder by which a results folder knows its own files."""
-LEDGER = f"{RECORDS}/ledger.sqlite"
+DATABASE = f"{RECORDS}/ledger.sqlite"
 
 _SETUP = """
 PRAGMA locking_mode = EXCLUSIVE;
@@ -133,7 +133,7 @@ def open_database(path: Path) -> Iterator[Database]:
 
 def read_records(root: Path) -> Records:
     """Read from a copy, since SQLite locks the original and writes beside it even to read."""
-    path = root / LEDGER
+    path = root / DATABASE
     try:
         with TemporaryDirectory() as scratch:
             copy = shutil.copyfile(path, Path(scratch, path.name))

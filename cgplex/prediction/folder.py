@@ -17,7 +17,7 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from cgplex.dataset.records import LEDGER, RECORDS, Database, Record, digest, open_database
+from cgplex.dataset.records import DATABASE, RECORDS, Database, Record, digest, open_database
 from cgplex.errors import CgplexError
 from cgplex.files import atomic
 from cgplex.messages import some
@@ -194,7 +194,7 @@ def open_folder(root: Path, pipeline: Pipeline, overwrite: bool) -> Iterator[Fol
         if not (overwrite or records.is_dir()):
             refuse_users_files(_occupants(root))  # Before anything is left in a user's own folder.
         records.mkdir(parents=True, exist_ok=True)
-        with open_database(root / LEDGER) as database:
+        with open_database(root / DATABASE) as database:
             folder = Folder(root, database, pipeline)
             if not overwrite:
                 folder.refuse_other_results()

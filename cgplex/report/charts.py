@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from cgplex.report.pictures import BLUE, GREEN, ORANGE, PURPLE, RED, SKY
-from cgplex.report.run import HistoryRow, Run
+from cgplex.report.run import HistoryRow, TrainingRun
 
 WIDTH, HEIGHT = 520, 280
 LEFT, RIGHT, TOP, BOTTOM = 54, WIDTH - 16, 12, HEIGHT - 42
@@ -75,7 +75,7 @@ def chart(curves: Sequence[Curve], x_label: str, y_label: str, least_y_step: flo
     return Chart(x, Axis(y_label, ticks(ys, least_y_step), BOTTOM, TOP), curves)
 
 
-def history_charts(run: Run) -> list[Chart]:
+def history_charts(run: TrainingRun) -> list[Chart]:
     """The parent's score and its active nodes, with a curve for each run and each kind of score."""
     rows = [row for row in run.history if row.run < MOST_RUNS]
     if not rows:
@@ -92,7 +92,7 @@ def history_charts(run: Run) -> list[Chart]:
     ]
 
 
-def _score_label(run: Run, row: HistoryRow) -> str:
+def _score_label(run: TrainingRun, row: HistoryRow) -> str:
     """What the score measures."""
     pipeline, measure = run.pipeline, "IoU"
     if row.stage == "endpoint":

@@ -13,7 +13,7 @@ from cgplex.metrics import headline
 from cgplex.pipeline.graph import Pipeline
 from cgplex.pipeline.running import run_array
 from cgplex.report import pictures
-from cgplex.report.run import Run
+from cgplex.report.run import TrainingRun
 from cgplex.workers import Workers, count_jobs
 
 MOST_PICTURES = 200
@@ -34,7 +34,7 @@ class ScoredImage:
     """A data URI, if there is one."""
 
 
-def gallery(run: Run) -> dict[str, list[ScoredImage]]:
+def gallery(run: TrainingRun) -> dict[str, list[ScoredImage]]:
     """The images of each split, the held-out ones first."""
     ranked = {split: worst_first(run, split) for split in reversed(list(run.scores))}
     pictured = list(_affordable([[sample for _, sample in rows] for rows in ranked.values()]))
@@ -50,7 +50,7 @@ def gallery(run: Run) -> dict[str, list[ScoredImage]]:
     }
 
 
-def worst_first(run: Run, split: str) -> list[tuple[float | None, Sample]]:
+def worst_first(run: TrainingRun, split: str) -> list[tuple[float | None, Sample]]:
     """A split's samples with their scores."""
     samples = {sample.name: sample for sample in run.dataset.samples if sample.split == split}
     rows = [

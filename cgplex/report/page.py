@@ -19,7 +19,7 @@ from cgplex.report.bypass import measure_bypass
 from cgplex.report.excerpt import MOST_WHOLE_PIXELS, excerpt
 from cgplex.report.gallery import gallery, worst_first
 from cgplex.report.graph import to_svg
-from cgplex.report.run import Run
+from cgplex.report.run import TrainingRun
 from cgplex.workers import one_opencv_thread
 
 _MOST_LISTED = 1000
@@ -58,13 +58,13 @@ class Panel:
     problem: str = ""
 
 
-def write_report(run: Run, path: PathLike) -> None:
+def write_report(run: TrainingRun, path: PathLike) -> None:
     """Write the page. Its time and size are bounded, however many and large the images are."""
     with one_opencv_thread():
         write_text(path, _environment().get_template("report.html").render(_content(run)))
 
 
-def _content(run: Run) -> dict[str, Any]:
+def _content(run: TrainingRun) -> dict[str, Any]:
     pipeline, training = run.pipeline, run.dataset.split("train")
     example, window = _example(run), None
     if example.height * example.width > MOST_WHOLE_PIXELS:  # Read no second one of these.
@@ -97,20 +97,20 @@ def _content(run: Run) -> dict[str, Any]:
     }
 
 
-def _scores(run: Run) -> dict[str, Evaluation]:
+def _scores(run: TrainingRun) -> dict[str, Evaluation]:
     """By split, the most trustworthy first."""
     known = {**run.scores, "folds": run.cross_validation}
     return {s: found for s in ("test", "folds", "val", "train") if (found := known.get(s))}
 
 
-def _example(run: Run) -> Sample:
+def _example(run: TrainingRun) -> Sample:
     """The training image of median score, among those that show something."""
     ranked = [sample for _, sample in worst_first(run, "train")]
     ranked = [sample for sample in ranked if sample.foreground_pixels] or ranked
     return ranked[len(ranked) // 2]
 
 
-def _panels(run: Run, example: Sample | None) -> list[Panel]:
+def _panels(run: TrainingRun, example: Sample | None) -> list[Panel]:
     """Rows are drawn from the smallest up while there is room, and the chosen one always."""
     panels, room = [], _MOST_PANEL_BYTES
     for score, pipeline in run.front or [(0.0, run.pipeline)]:

@@ -26,7 +26,7 @@ class HistoryRow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Run:
+class TrainingRun:
     """`scores` and `plain`, those of a plain threshold, are by split."""
 
     pipeline: Pipeline

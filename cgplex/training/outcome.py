@@ -21,7 +21,7 @@ from cgplex.pipeline.file import Row
 from cgplex.pipeline.plugins import plugin_files
 from cgplex.pipeline.storage import readable_json
 from cgplex.prediction.evaluate import evaluate
-from cgplex.report.run import HistoryRow, Run
+from cgplex.report.run import HistoryRow, TrainingRun
 from cgplex.run_folder import GENOME_FILE, HISTORY_FILE, MODEL_FILE, REPORT_FILE
 from cgplex.settings import Settings
 from cgplex.training.fitting import FitResult
@@ -71,7 +71,7 @@ def notes(fit: FitResult, evaluations: Iterable[Evaluation]) -> Iterator[str]:
     yield from (note for evaluation in evaluations for note in evaluation.notes)
 
 
-def write_run(folder: Path, fit: FitResult, run: Run) -> None:
+def write_run(folder: Path, fit: FitResult, run: TrainingRun) -> None:
     from cgplex.report.page import write_report
 
     write_csv(folder / HISTORY_FILE, _HISTORY_COLUMNS, run.history)

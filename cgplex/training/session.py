@@ -21,7 +21,7 @@ from cgplex.locks import locked
 from cgplex.model import Model
 from cgplex.options import check_function, check_path
 from cgplex.pipeline.file import to_dict
-from cgplex.report.run import Run
+from cgplex.report.run import TrainingRun
 from cgplex.run_folder import check_free
 from cgplex.training import outcome
 from cgplex.training.checkpoint import Checkpoint, Saver
@@ -146,7 +146,7 @@ class Session:
                 self._job.saver.save_model(model)
                 command = outcome.repeating_command(self._source, self._plan, self._folder)
                 history = list(outcome.history(result))
-                run = Run(
+                run = TrainingRun(
                     *model.contents, self._dataset, scores, plain, folds, history, command, jobs
                 )
                 outcome.write_run(self._folder, result, run)

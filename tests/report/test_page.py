@@ -24,7 +24,7 @@ from cgplex.report import gallery, pictures
 from cgplex.report.bypass import measure_bypass
 from cgplex.report.charts import ticks
 from cgplex.report.page import write_report
-from cgplex.report.run import HistoryRow, Run
+from cgplex.report.run import HistoryRow, TrainingRun
 
 MARKUP = '<img src=x onerror="document.title=1"></script>&amp;'
 
@@ -52,7 +52,7 @@ def make_run(pipeline, given, history=()):
         split: evaluate([pipeline], part, split, 1)[0] for split, part in splits.items() if part
     }
     command = f"cgplex train '{MARKUP}'"
-    return Run(pipeline, (), {}, {}, dataset, scores, scores, None, history, command, 1)
+    return TrainingRun(pipeline, (), {}, {}, dataset, scores, scores, None, history, command, 1)
 
 
 def page_of(run, folder):

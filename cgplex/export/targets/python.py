@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from cgplex import __version__
 from cgplex.errors import CgplexError
 from cgplex.export.bundle import Bundle
 from cgplex.export.source import default_literals
@@ -19,6 +18,7 @@ from cgplex.pipeline.intensity import own_ranges, sampled_rows, trained_ranges
 from cgplex.pipeline.lowering import RESULT, SCALED, Call, lower
 from cgplex.pipeline.running import reserve_memory
 from cgplex.pipeline.scaling import CHECKED_PIXELS, MEASURED_PIXELS, match_channels, to_uint8
+from cgplex.version import __version__
 
 SUFFIXES = (".py",)
 
