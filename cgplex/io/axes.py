@@ -17,6 +17,8 @@ class Axes:
         self._stack = [i for i, axis in enumerate(letters) if axis not in "YXCS" and shape[i] > 1]
         self._colour = [i for i, axis in enumerate(letters) if axis in "CS"]
         self._plane = [letters.index("Y"), letters.index("X")]
+        last = [*self._plane, *self._colour]
+        self._order = [*(i for i in range(len(shape)) if i not in last), *last]
 
     def header(self, dtype: np.dtype, orientation: int = 1, **metadata: Any) -> Header:
         """The header of such an array. `metadata` fills its other fields."""
@@ -39,8 +41,7 @@ class Axes:
 
     def arranged(self, cut: np.ndarray) -> np.ndarray:
         """Such a cut as (height, width, channels)."""
-        last = [*self._plane, *self._colour]
-        return np.moveaxis(cut, last, range(-len(last), 0)).reshape(*self._lengths(self._plane), -1)
+        return cut.transpose(self._order).reshape(*self._lengths(self._plane), -1)
 
     def _lengths(self, axes: list[int]) -> tuple[int, ...]:
         return tuple(self._shape[axis] for axis in axes)

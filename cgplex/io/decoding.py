@@ -18,7 +18,7 @@ MAX_IMAGE_BYTES = 16 * 2**30
 MAX_ANNOTATION_BYTES = 2**29
 """In a JSON or ROI file, or in an archive once unpacked."""
 
-_LOGGERS = ("tifffile", "imagecodecs", "roifile")
+_LOGGERS = [logging.getLogger(name) for name in ("tifffile", "imagecodecs", "roifile")]
 _IGNORE_DECODERS = (
     "ignore",
     None,
@@ -36,15 +36,15 @@ def captured_log() -> Iterator[list[str]]:
     capture = threading.get_ident(), list[str]()
     with _captures_lock:
         _captures.append(capture)
-        for name in _LOGGERS:
-            logging.getLogger(name).addFilter(_capture)
+        for logger in _LOGGERS:
+            logger.addFilter(_capture)
     try:
         yield capture[1]
     finally:
         with _captures_lock:
             _captures[:] = (other for other in _captures if other is not capture)
-            for name in () if _captures else _LOGGERS:
-                logging.getLogger(name).removeFilter(_capture)
+            for logger in [] if _captures else _LOGGERS:
+                logger.removeFilter(_capture)
 
 
 def _capture(record: logging.LogRecord) -> bool:
@@ -66,7 +66,8 @@ def _without_decoders_warnings() -> Iterator[None]:
     try:
         yield
     finally:
-        for filters in [found] if found is warnings.filters else [found, warnings.filters]:
+        current: Any = warnings.filters
+        for filters in [found] if found is current else [found, current]:
             with suppress(ValueError):
                 filters.remove(_IGNORE_DECODERS)
 

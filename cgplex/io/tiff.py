@@ -64,8 +64,8 @@ def tiff_source(path: Path, tiff: TiffFile, axes: str | None, logged: list[str])
     locate = partial(locate_plane, parts, layout)
     return Source(
         header,
-        lambda index: locate(index)(),
-        locate=locate,
+        lambda index: locate(index, detached=False)(),
+        locate=partial(locate, detached=True),
         decode_bands=band_decoder(series, header),
         palette=_palette(series) if header.channels == 1 else None,
         alpha=_alpha(series, named),

@@ -1,12 +1,14 @@
-"""Reading one plane of a TIFF by its place in the file.
+"""Reading one plane of a TIFF, from the open file or later by its place in the file.
 
-tifffile finds a plane only after it has listed all pages. Training reads single planes in many
-processes, so the place is found once, and travels with the sample.
+tifffile lists all pages before it finds one. Training reads single planes of a stack in many
+processes, so their places are found once, and travel with the samples.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -19,12 +21,12 @@ _Read = Callable[[], np.ndarray]
 _Cut = tuple[slice, ...]
 
 
-def locate_plane(parts: Sequence[Any], axes: Axes, index: int) -> _Read:
+def locate_plane(parts: Sequence[Any], axes: Axes, index: int, *, detached: bool) -> _Read:
     """A function that reads one plane. Of several tifffile series, the first axis picks."""
     where, is_cmyk = axes.where(index), parts[0].keyframe.photometric == PHOTOMETRIC.SEPARATED
     if len(parts) == 1:
-        return partial(_plane, _locate(parts[0], where), axes, is_cmyk)
-    cuts = [_locate(series, where[1:]) for series in parts[where[0]]]
+        return partial(_plane, _locate(parts[0], where, detached), axes, is_cmyk)
+    cuts = [_locate(series, where[1:], detached) for series in parts[where[0]]]
     return partial(_plane, partial(_stacked, cuts), axes, is_cmyk)
 
 
@@ -37,18 +39,25 @@ def check_segments(page: Any) -> None:
         raise ValueError("some of its strips or tiles are missing")
 
 
-def _locate(series: Any, where: _Cut) -> _Read:
+def _locate(series: Any, where: _Cut, detached: bool) -> _Read:
     shape, file = series.shape, series.parent
     if series.dataoffset is not None:  # ImageJ lists only the first page of a large stack.
         stored = series.dtype.newbyteorder(file.byteorder)
         return partial(_mapped, file.filehandle.path, stored, series.dataoffset, shape, where)
     split = next((i for i in range(len(shape)) if math.prod(shape[i:]) == series.keyframe.size), 0)
-    numbers = np.arange(math.prod(shape[:split])).reshape(shape[:split])[where[:split]]
-    pages = [series[number] for number in numbers.flat]
+    ranges = [range(length)[cut] for length, cut in zip(shape[:split], where, strict=False)]
+    strides = [math.prod(shape[axis + 1 : split]) for axis in range(split)]
+    pages = [series[sum(map(mul, at, strides))] for at in product(*ranges)]
     if any(page is None for page in pages):
         raise ValueError("a plane is missing")
-    reads = [partial(_page, page.parent.filehandle.path, page.offset) for page in pages]
-    return partial(_folded, reads, (*numbers.shape, *shape[split:]), where[split:])
+    reads = [
+        partial(_page_at, page.parent.filehandle.path, page.offset)
+        if detached or page.parent.filehandle.closed  # OME may keep pages in other files.
+        else partial(_decoded, page.aspage())
+        for page in pages
+    ]
+    folded = *map(len, ranges), *shape[split:]
+    return partial(_folded, reads, folded, (slice(None),) * split + where[split:])
 
 
 def _mapped(
@@ -57,13 +66,16 @@ def _mapped(
     return np.array(np.memmap(path, dtype, "r", offset, shape)[where])
 
 
-def _page(path: str, offset: int) -> np.ndarray:
+def _page_at(path: str, offset: int) -> np.ndarray:
     with TiffFile(path) as tiff:
         tiff.filehandle.seek(offset)
-        page = TiffPage(tiff, index=0)
-        check_segments(page)
-        use_libtiff(page)
-        return page.asarray(maxworkers=1)
+        return _decoded(TiffPage(tiff, index=0))
+
+
+def _decoded(page: Any) -> np.ndarray:
+    check_segments(page)
+    use_libtiff(page)
+    return page.asarray(maxworkers=1)
 
 
 def _stacked(reads: Sequence[_Read]) -> np.ndarray:
@@ -71,7 +83,7 @@ def _stacked(reads: Sequence[_Read]) -> np.ndarray:
 
 
 def _folded(pages: Sequence[_Read], shape: tuple[int, ...], where: _Cut) -> np.ndarray:
-    return _stacked(pages).reshape(shape)[..., *where]
+    return _stacked(pages).reshape(shape)[where]
 
 
 def _plane(read: _Read, axes: Axes, is_cmyk: bool) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import warnings
 import zipfile
 
@@ -136,8 +137,9 @@ def test_damaged_bytes(folder, capfd, caplog, name, data):
     put_pair(folder, name, bytes(content[: data.draw(st.none() | places)]))
     outcome = read(folder, capfd, caplog)
     if isinstance(outcome, str):
-        assert str(folder.root) in outcome
-        assert name in outcome
+        # Damage may also leave a sound mask without black, or an archive of other files.
+        is_sound = "`background=" in outcome or (name == "a.zip" and "no annotations" in outcome)
+        assert f"{os.sep}{name}" in outcome or is_sound
     elif name.endswith(".png") or not changes:  # Checksums and lengths leave no doubt.
         put_pair(folder, name, FILES[name])
         assert_equal(outcome, read(folder, capfd, caplog))
