@@ -141,11 +141,13 @@ def masks_among(files: Sequence[ListedFile]) -> set[ListedFile]:
         and (_is_among(file.bare, stems) or _holds_masks(file.folder, stems))
     }
     stems = _stems(file for file in files if file.folder.mask_folder not in folders)
+    annotated = {file.stem for file in files if file.folder.mask_folder in folders}
     affixes = {
         file.affix
         for file in files
         if file.affix
         and file.folder.mask_folder not in folders
+        and not (file.folder.role == "image" and file.stem in annotated)
         and (words.ONLY_FOR_MASKS.search(file.affix) or _is_among(file.bare, stems))
     }
     return {file for file in files if file.folder.mask_folder in folders or file.affix in affixes}

@@ -11,7 +11,6 @@ import cv2
 
 from cgplex.errors import CgplexError
 from cgplex.io.tiles import Tiling
-from cgplex.io.unread import PREVIEWED, is_store
 from cgplex.pipeline.graph import Pipeline
 from cgplex.prediction.reading import Frame, TooLargeToShare, frames
 from cgplex.workers import Workers, count_jobs, one_opencv_thread
@@ -87,10 +86,6 @@ def _outcomes(
 
 
 def _attempt(work: Callable[[Path, Resources], Any], resources: Resources, path: Path) -> Any:
-    if is_store(path) or path.suffix.lower() in PREVIEWED:
-        return Failure(
-            path, f"{path}: is in no format that cgplex reads. Export it as TIFF or PNG."
-        )
     try:
         with one_opencv_thread():  # Again, since this may be another process.
             return work(path, resources)

@@ -23,6 +23,7 @@ from cgplex.errors import CgplexError
         ("images/{}.tif", "masks/{}.tif.png"),
         ("images/img_{}.png", "masks/mask_{}.png"),
         ("images/{}_seg.png", "masks/{}_seg.png"),
+        ("images/{}_labels.png", "masks/{}_labels.png"),
         ("{}.png", "masks/{}.png"),
         ("{}.png", "{}_mask.png"),
         ("{}.tif", "{}_masks.tif"),
