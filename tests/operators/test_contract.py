@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from report.builders import fitted
 from scipy import ndimage
 
 from cgplex.endpoints import ENDPOINTS
@@ -20,7 +21,7 @@ def draw_call(data, operator, shape):
         field = ndimage.gaussian_filter(rng.normal(size=shape), data.draw(st.sampled_from([0, 4])))
         planes.append((128 + 70 * field / (field.std() + 1e-9)).clip(0, 255).astype(np.uint8))
     values = {key: data.draw(st.sampled_from(p.values)) for key, p in operator.parameters.items()}
-    return planes, values
+    return planes, values | fitted(operator, values)
 
 
 @pytest.mark.parametrize("operator", EVERY, ids=lambda op: op.name)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from cgplex.endpoints import ENDPOINTS
+from cgplex.endpoints.declaration import StoredArray
 from cgplex.labels import Class
 from cgplex.operators import OPERATORS
 from cgplex.pipeline.graph import Pipeline, Step, join
@@ -34,9 +35,19 @@ def pick(rng, items):
     return items[rng.integers(len(items))]
 
 
+def fitted(operator, parameters):
+    """The arrays that an endpoint learns from a trial image, if it declares any."""
+    if not (operator.is_endpoint and operator.fitted):
+        return {}
+    plane = blobs(np.random.default_rng(0), (48, 61))
+    labels = cv2.connectedComponents((plane > 127).view(np.uint8))[1]
+    return operator.fit([[plane] * len(operator.inputs)], [labels], parameters)
+
+
 def step(rng, name, operator, inputs):
     parameters = {key: pick(rng, each.values) for key, each in operator.parameters.items()}
-    return Step(name, operator, tuple(inputs[: len(operator.inputs)]), parameters)
+    state = {key: StoredArray.of(array) for key, array in fitted(operator, parameters).items()}
+    return Step(name, operator, tuple(inputs[: len(operator.inputs)]), parameters, state)
 
 
 def threshold(source, level=127):
