@@ -11,10 +11,10 @@ from typing import Any
 
 import click
 
-from cgplex.version import __version__
 from cgplex.cli.console import INTERRUPTED, abandon, say
 from cgplex.errors import CgplexError
 from cgplex.options import as_flags
+from cgplex.version import __version__
 
 COMMANDS = ("demo", "inspect", "train", "predict", "evaluate", "show", "export", "suggest", "ge")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

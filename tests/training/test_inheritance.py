@@ -34,8 +34,8 @@ def test_a_started_run_resumes_and_replays_on_its_own(tmp_path):
     assert "--replay" in (tmp_path / "report.html").read_text("utf-8")
     for options, cause in [
         ({"output": tmp_path, "resume": True, "generations": 2}, "cannot be lowered"),
-        ({"replay": longer, "generations": 2}, "Leave out --generations"),
-        ({"replay": first, "folds": 2}, "Leave out --folds"),
+        ({"replay": longer, "generations": 2}, "Leave out `generations`"),
+        ({"replay": first, "folds": 2}, "Leave out `folds`"),
         ({"start": first, "folds": 2}, "has seen the images"),
         ({"start": first, "shrink": 3}, "`shrink` must be 1"),
     ]:

@@ -10,7 +10,7 @@ from scipy import ndimage
 import cgplex
 from cgplex import CgplexError
 from cgplex.cgp.candidates import Candidate, plain_threshold
-from cgplex.operators import find
+from cgplex.endpoints import find_endpoint
 from cgplex.pipeline.graph import Step
 from cgplex.training.preparation import sampling
 
@@ -142,7 +142,7 @@ def test_a_vote_that_is_worse_than_one_pipeline_is_pointed_out(monkeypatch):
     def blind(problem, state):
         return Candidate(replace(plain_threshold(problem), endpoints=(nothing,)), 0, ())
 
-    nothing = Step("result", find("threshold", True), ("grey",), {"level": 254, "bright": True})
+    nothing = Step("result", find_endpoint("threshold"), ("grey",), {"level": 254, "bright": True})
     monkeypatch.setattr("cgplex.cgp.candidates.ensemble", blind)
     notes = []
     model = cgplex.train(*TRAIN, task="semantic", ensemble=True, notify=notes.append, **QUICK)
