@@ -127,7 +127,7 @@ def _joined(parts: Sequence[Candidate], how: Role) -> Candidate:
 
 
 def _whole(targets: Sequence[Candidate]) -> Candidate:
-    return _joined(targets, "classes") if targets[0].pipeline.task == "multiclass" else targets[0]
+    return _joined(targets, "ordered classes") if targets[0].pipeline.task == "multiclass" else targets[0]
 
 
 def _combined(targets: Sequence[Sequence[Candidate]]) -> list[Candidate]:

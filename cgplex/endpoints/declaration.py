@@ -12,13 +12,17 @@ from cgplex.operators import Operator
 
 MAX_FITTED_VALUES = 1_000_000
 
-Role = Literal["cut", "split", "classes", "vote"]
+Role = Literal["cut", "split", "margin", "classes", "ordered classes", "vote"]
 """What cgplex itself uses an endpoint for. Each role has one for masks and one for objects at most.
 
 - cut: the plainest, with a `level` and perhaps `bright`. For masks, the search solves those.
 - split: divides touching objects, and is their default.
-- classes, vote: join the results of earlier endpoints, one for each class or each member.
+- margin: what a class's evidence passes through on its way to the join.
+- classes, ordered classes, vote: join the results of earlier endpoints. There is one for each
+  class, in any order or by precedence, or one for each member of an ensemble.
 """
+CLASS_JOINS = "classes", "ordered classes"
+JOINS = *CLASS_JOINS, "vote"
 
 
 class Radii(NamedTuple):
@@ -75,6 +79,8 @@ class Endpoint(Operator):
     serves_as: Role | None = None
     first_guess: Callable[[Radii], Mapping[str, Any]] | None = None
     scaled_lengths: tuple[str, ...] | None = None
+    scaled_areas: tuple[str, ...] = ()
+    unfiltered: Callable[..., tuple[np.ndarray, Mapping[str, np.ndarray]]] | None = None
     in_parts: Callable[[str, Sequence[str]], Sequence[Part]] | None = None
 
     is_endpoint: ClassVar[bool] = True
@@ -82,7 +88,7 @@ class Endpoint(Operator):
     @property
     def joins(self) -> bool:
         """Whether it reads any number of earlier endpoints' results, and no planes."""
-        return self.serves_as in ("classes", "vote")
+        return self.serves_as in JOINS
 
     @property
     def is_solved(self) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cgplex.endpoints.declaration import Endpoint, Fitted, Part, Radii, Role
+from cgplex.endpoints.declaration import JOINS, Endpoint, Fitted, Part, Radii, Role
 from cgplex.errors import CgplexError
 from cgplex.labels import Task
 from cgplex.operators.parameters import Choice, Parameter, Range
@@ -26,6 +26,8 @@ def endpoint(
     gives_objects: bool = True,
     first_guess: Callable[[Radii], Mapping[str, Any]] | None = None,
     scaled_lengths: tuple[str, ...] | None = None,
+    scaled_areas: tuple[str, ...] = (),
+    unfiltered: Callable[..., tuple[np.ndarray, Mapping[str, np.ndarray]]] | None = None,
     serves_as: Role | None = None,
     in_parts: Callable[[str, Sequence[str]], Sequence[Part]] | None = None,
     **arguments: Parameter | Fitted,
@@ -46,6 +48,12 @@ def endpoint(
     scaled_lengths
         The parameters that are lengths in pixels. Giving this, even as (), says that nothing else
         depends on the planes' size, so that the search may work on shrunk images.
+    scaled_areas
+        Likewise, the parameters that count pixels.
+    unfiltered
+        Where two parameters only drop objects: a function of the planes and the other parameters.
+        It gives all the objects, and for each of the two by name, every label's measure, which
+        must reach the parameter. The search then solves those two.
     serves_as, in_parts
         For built-in endpoints: a `Role`, and the calls that give the result with less memory.
     **arguments
@@ -59,7 +67,7 @@ def endpoint(
         tuned = {key: kind for key, kind in ordered.items() if key not in fitted}
         declared = Endpoint(
             function,
-            () if serves_as in ("classes", "vote") else inputs,
+            () if serves_as in JOINS else inputs,
             tuned,
             cost,
             reach,
@@ -68,6 +76,8 @@ def endpoint(
             serves_as=serves_as,
             first_guess=first_guess,
             scaled_lengths=scaled_lengths,
+            scaled_areas=scaled_areas,
+            unfiltered=unfiltered,
             in_parts=in_parts,
         )
         enter(declared, ENDPOINTS, _probe)

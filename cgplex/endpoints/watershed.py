@@ -18,7 +18,6 @@ BAND_PIXELS = 2**23
     level=Level(),
     spacing=Range(1, 1024, steps=64, log=True),
     depth=Range(0, 64, steps=65),
-    serves_as="split",
     first_guess=lambda radii: {"spacing": 0.6 * radii.usual, "depth": 4},
     scaled_lengths=("spacing",),
 )
@@ -33,31 +32,48 @@ def watershed(
     inside, heights = framed(threshold(foreground, level, True)), framed(markers)
     heights &= inside
     peaks = (dilate(heights, spacing, "octagon") - heights <= depth) & (inside > 0)
+    depths = as_depths(heights, inside)
+    del inside, heights
+    count, labels = label_regions(peaks)
+    del peaks
+    flood_objects(depths, labels, count)
+    del depths
 
-    # OpenCV floods across the smallest step in colour first. On a chessboard of 0 and depth,
-    # every step is a depth, which makes that a true watershed. The background is one more
-    # basin, a pixel away from the objects and behind the highest step there is.
+    # The lines between basins go to a neighbouring object.
+    labels *= (framed(foreground) > level) & (labels != count)
+    row = labels.shape[1]
+    join_lines_to(labels, (-row - 1, -row, -row + 1, -1, 1, row - 1, row, row + 1))
+    return labels[2:-2, 2:-2]
+
+
+def as_depths(heights: Plane, inside: Plane) -> np.ndarray:
+    """The colours on which OpenCV floods from the highest pixels down. Overwrites `heights`.
+
+    OpenCV floods across the smallest step in colour first. On a chessboard of 0 and depth, every
+    step is a depth, which makes that a true watershed. The background is one more basin, a pixel
+    away from the objects and behind the highest step there is.
+    """
     outside = ~dilate(inside, 1, "octagon")
     cv2.bitwise_not(heights, dst=heights)
     heights -= heights >> 7
     heights[::2, ::2] = heights[1::2, 1::2] = 0
-    colours = cv2.merge([heights, outside, outside])
-    del inside, heights, outside
-    count, labels = label_regions(peaks)
-    del peaks
-    cv2.add(labels, count, dst=labels, mask=cv2.extractChannel(colours, 1))
-    flood(colours, labels, count + 1)
-    del colours
+    return cv2.merge([heights, outside, outside])
 
-    # The lines between basins go to a neighbouring object.
-    labels *= (framed(foreground) > level) & (labels != count)
-    flat, row = labels.ravel(), labels.shape[1]
+
+def flood_objects(depths: np.ndarray, labels: np.ndarray, count: int) -> None:
+    """Grow the labels below `count`, and the background as `count`."""
+    cv2.add(labels, count, dst=labels, mask=cv2.extractChannel(depths, 1))
+    flood(depths, labels, count + 1)
+
+
+def join_lines_to(labels: np.ndarray, steps: tuple[int, ...]) -> None:
+    """Give each pixel between basins the highest label among these neighbours in the flat array."""
+    flat = labels.ravel()
     lines = np.flatnonzero(flat < 0)
     highest = np.zeros(len(lines), np.int32)
-    for step in (-row - 1, -row, -row + 1, -1, 1, row - 1, row, row + 1):
+    for step in steps:
         np.maximum(highest, flat[lines + step], out=highest)
     flat[lines] = highest
-    return labels[2:-2, 2:-2]
 
 
 def flood(colours: np.ndarray, labels: np.ndarray, spare_label: int) -> None:

@@ -6,11 +6,14 @@ from typing import Any
 
 from cgplex.dataset.options import ReadOptions
 from cgplex.endpoints import Endpoint, serving
-from cgplex.endpoints.declaration import Role, StoredArray
+from cgplex.endpoints.declaration import CLASS_JOINS, Role, StoredArray
 from cgplex.labels import Class, Task
 from cgplex.operators.declaration import Operator
+from cgplex.operators.evidence import SUM
 from cgplex.pipeline.planes import Input
 from cgplex.pipeline.scaling import Scaling
+
+SCALES = 1, 2, 4, 8
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,17 @@ class Step:
     parameters: Mapping[str, Any]
     state: Mapping[str, StoredArray] = field(default_factory=dict)
     """An endpoint's fitted arrays."""
+    scale: int = 1
+    """One of `SCALES`: it works at this fraction of the pipeline's working size."""
+
+    @property
+    def is_sum(self) -> bool:
+        """A sum has a curve for each input, as the parameter `curves`, and a `bias`."""
+        return self.operator == SUM
+
+    @property
+    def joins_classes(self) -> bool:
+        return self.role in CLASS_JOINS
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -35,7 +49,9 @@ class Step:
     def __str__(self) -> str:
         arguments = [*self.inputs, *(f"{key}={value!r}" for key, value in self.parameters.items())]
         arguments += [f"{key}=<{s.dtype} {list(s.shape)}>" for key, s in self.state.items()]
-        return f"{self.name} = {self.operator.name}({', '.join(arguments)})"
+        return f"{self.name} = {self.operator.name}({', '.join(arguments)})" + (
+            f"  # at 1/{self.scale} size" if self.scale > 1 else ""
+        )
 
 
 @dataclass(frozen=True)
@@ -97,7 +113,7 @@ def join(parts: Sequence[Pipeline], how: Role) -> Pipeline:
         for step in (*part.steps, *part.endpoints):
             known, prefix = (endpoints, "part") if step.operator.is_endpoint else (steps, "n")
             inputs = tuple(names[name] for name in step.inputs)
-            key = (step.operator, inputs, *step.parameters.items(), *step.state.items())
+            key = (step.operator, step.scale, inputs, *step.parameters.items(), *step.state.items())
             known.setdefault(key, replace(step, name=f"{prefix}{len(known) + 1}", inputs=inputs))
             names[step.name] = known[key].name
         results.append(names[part.endpoints[-1].name])

@@ -45,10 +45,26 @@ class Call:
 def lower(pipeline: Pipeline) -> list[Call]:
     """The calls that lead from SCALED, the (H, W, channels) uint8 image, to RESULT."""
     factor = pipeline.shrink
-    calls = [call for plane in pipeline.inputs for call in _input(plane, factor)]
-    calls += [_step(step, step.inputs, factor) for step in pipeline.steps]
-    calls += [call for step in pipeline.endpoints for call in _endpoint(step, factor)]
-    return [*calls, _result(pipeline)]
+    calls = {call.name: call for plane in pipeline.inputs for call in _input(plane, factor)}
+    for step in pipeline.steps:
+        grid = factor * step.scale
+        inputs = tuple(_resampled(calls, name, grid) for name in step.inputs)
+        calls[step.name] = _step(step, inputs, grid)
+    for step in pipeline.endpoints:
+        calls |= {call.name: call for call in _endpoint(step, calls)}
+    return [*calls.values(), _result(pipeline)]
+
+
+def _resampled(calls: dict[str, Call], name: str, grid: int) -> str:
+    """The name of a value on another grid. The calls that make it are added if they are new."""
+    own, new = calls[name].grid, f"{name}:by{grid}"
+    if own > grid:
+        how = {"factor": own // grid, "grid": grid}
+        calls.setdefault(new, Call(new, enlarge, (name,), own, how, grid, grid, takes_shape=True))
+    elif own < grid:
+        half = _resampled(calls, name, grid // 2)
+        calls.setdefault(new, Call(new, shrink, (half,), 0, {"factor": 2}, grid, grid // 2))
+    return name if own == grid else new
 
 
 def _input(plane: Input, factor: int) -> Iterator[Call]:
@@ -66,13 +82,16 @@ def _step(step: Step, inputs: tuple[str, ...], grid: int) -> Call:
     return Call(step.name, function, inputs, reach, step.arguments, grid, grid, origin=step)
 
 
-def _endpoint(step: Step, factor: int) -> Iterator[Call]:
-    endpoint, inputs = step.operator, step.inputs
+def _endpoint(step: Step, earlier: Mapping[str, Call]) -> Iterator[Call]:
+    """Each endpoint enlarges its own planes, since holding those for another takes much memory."""
+    endpoint, names = step.operator, []
     assert isinstance(endpoint, Endpoint)
-    if factor > 1 and not endpoint.joins:
-        inputs = tuple(f"{step.name}:{number}" for number in range(len(inputs)))
-        for name, small in zip(inputs, step.inputs, strict=True):
-            yield Call(name, enlarge, (small,), factor, {"factor": factor}, takes_shape=True)
+    for number, name in enumerate(step.inputs):
+        factor = earlier[name].grid
+        names.append(f"{step.name}:{number}" if factor > 1 else name)
+        if factor > 1:
+            yield Call(names[-1], enlarge, (name,), factor, {"factor": factor}, takes_shape=True)
+    inputs = tuple(names)
     if endpoint.in_parts:
         for part in endpoint.in_parts(step.name, inputs):
             yield Call(*part, origin=step if part.name == step.name else None)

@@ -53,12 +53,13 @@ def shrink(plane: Plane, factor: int) -> Plane:
     return cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
 
 
-def enlarge(plane: Plane, factor: int, shape: tuple[int, ...]) -> Plane:
-    """Back to the image's own size, by linear interpolation."""
+def enlarge(plane: Plane, factor: int, shape: tuple[int, ...], grid: int = 1) -> Plane:
+    """Back to the image's own size, or 1/`grid` of it, by linear interpolation."""
     if factor == 1:
         return plane
     size = (plane.shape[1] * factor, plane.shape[0] * factor)
-    return cv2.resize(plane, size, interpolation=cv2.INTER_LINEAR_EXACT)[: shape[0], : shape[1]]
+    larger = cv2.resize(plane, size, interpolation=cv2.INTER_LINEAR_EXACT)
+    return larger[: -(-shape[0] // grid), : -(-shape[1] // grid)]
 
 
 SOURCES: dict[str, Callable[..., Plane]] = {

@@ -5,12 +5,15 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from cgplex.labels import Task
+from cgplex.operators.evidence import MAX_TERMS, MAX_UNITS
 
 FORMAT = "cgplex-model"
 VERSION = 2
 MAX_STEPS = 20_000
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")]
+Grey = Annotated[int, Field(ge=0, le=255)]
+Height = Annotated[int, Field(ge=-MAX_UNITS, le=MAX_UNITS)]
 Value = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 
 
@@ -35,6 +38,16 @@ class StepEntry(Strict):
     inputs: list[str]
     parameters: dict[str, Any] = {}
     state: dict[str, ArrayEntry] = {}
+    scale: Literal[1, 2, 4, 8] = 1
+
+
+class SumEntry(Strict):
+    """The parameters of a sum."""
+
+    curves: list[Annotated[list[tuple[Grey, Height]], Field(min_length=2)]] = Field(
+        min_length=1, max_length=MAX_TERMS
+    )
+    bias: Height
 
 
 class GraphEntry(Strict):

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import asdict
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from cgplex.endpoints import find_endpoint, serving
 from cgplex.endpoints.declaration import StoredArray
 from cgplex.errors import CgplexError, did_you_mean
 from cgplex.operators import find
+from cgplex.operators.evidence import SUM
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.pipeline.planes import SOURCES, Input
 from cgplex.pipeline.scaling import Scaling
@@ -23,6 +25,7 @@ from cgplex.pipeline.schema import (
     InputEntry,
     ModelEntry,
     StepEntry,
+    SumEntry,
 )
 
 _LINE = 130
@@ -34,6 +37,7 @@ def graph_entry(pipeline: Pipeline) -> dict[str, Any]:
         named: dict[str, Any] = {"name": step.name, "operator": step.operator.name}
         state = {k: {"dtype": s.dtype, "values": s.array.tolist()} for k, s in step.state.items()}
         named |= {"inputs": step.inputs, "parameters": dict(step.parameters)}
+        named |= {"scale": step.scale} if step.scale > 1 else {}
         return named | ({"state": state} if state else {})
 
     return {
@@ -77,9 +81,13 @@ def parse(data: bytes | str) -> ModelEntry:
     try:
         return ModelEntry.model_validate_json(json.dumps(_migrated(tree)))
     except ValidationError as error:
-        first = error.errors()[0]
-        where = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"])
-        raise CgplexError(f"{where.lstrip('.')}: {first['msg']}.") from error
+        raise _slip(error) from error
+
+
+def _slip(error: ValidationError) -> CgplexError:
+    first = error.errors()[0]
+    where = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"])
+    return CgplexError(f"{where.lstrip('.')}: {first['msg']}.")
 
 
 def _migrated(tree: dict[str, Any]) -> dict[str, Any]:
@@ -158,17 +166,17 @@ def _input(entry: InputEntry, channels: int) -> Input:
 
 def _step(entry: StepEntry, is_endpoint: bool, planes: list[str], results: list[str]) -> Step:
     endpoint = find_endpoint(entry.operator) if is_endpoint else None
+    if endpoint and entry.scale > 1:
+        raise CgplexError("an endpoint works at full size, so it takes no scale.")
+    if not endpoint and entry.operator == SUM.name:
+        return _sum(entry, planes)
     operator, joins = endpoint or find(entry.operator), endpoint and endpoint.joins
     if not (
         0 < len(entry.inputs) <= _MAX_JOINED if joins else len(entry.inputs) == len(operator.inputs)
     ):
         wanted = f"1 to {_MAX_JOINED}" if joins else len(operator.inputs)
         raise CgplexError(f"{operator.name} takes {wanted} input(s), not {len(entry.inputs)}.")
-    known = results if joins else planes
-    for name in entry.inputs:
-        if name not in known:
-            kind = "endpoint" if joins else "input or step"
-            raise CgplexError(f"'{name}' is no earlier {kind}.{did_you_mean(name, known)}")
+    _check_inputs(entry, *((results, "endpoint") if joins else (planes, "input or step")))
     _check_names(entry.parameters, operator.parameters)
     for key, declared in operator.parameters.items():
         if not declared.allows(value := entry.parameters[key]):
@@ -176,7 +184,28 @@ def _step(entry: StepEntry, is_endpoint: bool, planes: list[str], results: list[
     ordered = {key: entry.parameters[key] for key in operator.parameters}
     _check_names(entry.state, endpoint.fitted if endpoint else ())
     state = {key: _stored(key, array) for key, array in entry.state.items()}
-    return Step(entry.name, operator, tuple(entry.inputs), ordered, state)
+    return Step(entry.name, operator, tuple(entry.inputs), ordered, state, entry.scale)
+
+
+def _check_inputs(entry: StepEntry, known: list[str], kind: str) -> None:
+    for name in entry.inputs:
+        if name not in known:
+            raise CgplexError(f"'{name}' is no earlier {kind}.{did_you_mean(name, known)}")
+
+
+def _sum(entry: StepEntry, planes: list[str]) -> Step:
+    _check_inputs(entry, planes, "input or step")
+    _check_names(entry.state, ())
+    try:
+        given = SumEntry.model_validate_json(json.dumps(entry.parameters))
+    except ValidationError as error:
+        raise _slip(error) from error
+    if len(given.curves) != len(entry.inputs):
+        raise CgplexError(f"it has {len(entry.inputs)} input(s), and needs a curve for each.")
+    if any(a[0] >= b[0] for curve in given.curves for a, b in pairwise(curve)):
+        raise CgplexError("the greys of each curve must rise.")
+    parameters = {"curves": tuple(map(tuple, given.curves)), "bias": given.bias}
+    return Step(entry.name, SUM, tuple(entry.inputs), parameters, scale=entry.scale)
 
 
 def _stored(key: str, entry: ArrayEntry) -> StoredArray:
@@ -206,7 +235,7 @@ def _check_task(model: ModelEntry, endpoints: tuple[Step, ...], where: str) -> N
         return
     if not model.classes or sorted(model.values[1:]) != sorted(c.value for c in model.classes):
         raise CgplexError("values: must list the background's value, then that of each class.")
-    sizes = {len(step.inputs) for step in endpoints if step.role == "classes"}
+    sizes = {len(step.inputs) for step in endpoints if step.joins_classes}
     if sizes != {len(model.classes)} or not last.joins or last.gives_objects:
         name = serving("classes", model.task).name
         raise CgplexError(f"{where}: must end in a {name} with an input for each class.")

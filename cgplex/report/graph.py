@@ -76,7 +76,7 @@ def _step_card(pipeline: Pipeline, step: Step, picture: np.ndarray | None) -> Ca
 def _input_lines(pipeline: Pipeline, step: Step) -> Iterator[str]:
     """Which arrow is which, where there are several."""
     roles: Sequence[str] = step.operator.inputs if len(step.inputs) > 1 else ()
-    if step.role == "classes":
+    if step.joins_classes:
         names = {each.value: each.name for each in pipeline.classes}
         roles = [f"class {names.get(value, value)}" for value in pipeline.values[1:]]
     for role, name in zip(roles, step.inputs, strict=False):

@@ -15,6 +15,7 @@ from cgplex.endpoints import watershed as endpoints
 from cgplex.io.rasters import DiskRaster
 from cgplex.io.tiles import Tiling
 from cgplex.operators import OPERATORS
+from cgplex.operators.evidence import SUM
 from cgplex.pipeline.graph import Pipeline, Step, join
 from cgplex.pipeline.planes import Input
 from cgplex.pipeline.running import run_array, trace
@@ -53,7 +54,12 @@ def draw_part(rng, blank, image, endpoint):
             for key, declared in operator.parameters.items()
         }
         inputs = names[-1] if steps else str(rng.choice(names)), str(rng.choice(names))
-        steps.append(Step(f"n{number}", operator, inputs[: len(operator.inputs)], values))
+        inputs, scale = inputs[: len(operator.inputs)], int(rng.choice([1, 1, 1, 2, 4, 8]))
+        if rng.random() < 0.25:
+            inputs = (names[-1], *map(str, rng.choice(names, 2)))
+            knots = [((9, -300), (120, int(rng.integers(-400, 400))), (250, 300)) for _ in inputs]
+            operator, values = SUM, {"curves": tuple(knots), "bias": 17}
+        steps.append(Step(f"n{number}", operator, inputs, values, scale=scale))
         names.append(steps[-1].name)
     last = names[-1] if steps else str(rng.choice(names))
     part = replace(blank, steps=tuple(steps), endpoints=(threshold_of(last),))
@@ -66,6 +72,13 @@ def draw_part(rng, blank, image, endpoint):
             ENDPOINTS["watershed"],
             (last, "grey"),
             {"level": level, "spacing": 4, "depth": 3},
+        ),
+        "margin": Step("result", ENDPOINTS["margin"], (last,), {"level": level}),
+        "grow_cores": Step(
+            "result",
+            ENDPOINTS["grow_cores"],
+            (last, "grey"),
+            {"level": level, "core_level": 140, "min_core": 2, "min_mass": 9, "min_area": 5},
         ),
     }[endpoint]
     return replace(part, endpoints=(end,))
@@ -91,8 +104,9 @@ def test_tiles_give_the_whole_image_result(
 
     def member():
         if task == "multiclass":
-            return join([draw_part(rng, blank, image, "threshold") for _ in "ab"], "classes")
-        ends = ["components", "watershed"] if task == "instance" else ["threshold"]
+            end, how = ("margin", "classes") if seed % 2 else ("threshold", "ordered classes")
+            return join([draw_part(rng, blank, image, end) for _ in "ab"], how)
+        ends = ["components", "watershed", "grow_cores"] if task == "instance" else ["threshold"]
         return draw_part(rng, blank, image, rng.choice(ends))
 
     parts = [member() for _ in range(members)]

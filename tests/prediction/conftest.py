@@ -32,7 +32,7 @@ class Kit:
         """Above 170 lies the nucleus, and above 128 the cytoplasm."""
         parts = [self.pipeline("multiclass", level) for level in (170, 128)]
         classes = Class(values[2], "-cyto, plasm"), Class(values[1], "nucleus")
-        return Model(replace(join(parts, "classes"), values=values, classes=classes))
+        return Model(replace(join(parts, "ordered classes"), values=values, classes=classes))
 
     def ensemble(self, task="semantic", levels=(100, 128, 160)):
         parts = [self.pipeline(task, level) for level in levels]

@@ -76,4 +76,4 @@ def multiclass(rng, classes, nodes=2, **options):
     """A pipeline with a part for each of the {value: name}."""
     parts = [random_pipeline(rng, nodes, task="multiclass", **options) for _ in classes]
     named = tuple(Class(*item) for item in classes.items())
-    return replace(join(parts, "classes"), values=(0, *reversed(classes)), classes=named)
+    return replace(join(parts, "ordered classes"), values=(0, *reversed(classes)), classes=named)
