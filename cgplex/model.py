@@ -17,6 +17,8 @@ from cgplex.messages import counted
 from cgplex.metrics import headline
 from cgplex.pipeline.file import ModelFile, Row, read_model_file, to_dict
 from cgplex.pipeline.graph import Pipeline
+from cgplex.pipeline.listing import listing
+from cgplex.pipeline.losses import Losses, losses_of
 from cgplex.pipeline.running import trace
 from cgplex.pipeline.storage import readable_json
 from cgplex.prediction.images import (
@@ -179,7 +181,11 @@ class Model:
             with blaming(image):
                 plane = pipeline.scaling.arrange(one_plane(pipeline, image))
                 pipeline.scaling.converter(plane)
-        draw(pipeline, path, plane)
+        draw(pipeline, path, plane, self._losses)
+
+    @property
+    def _losses(self) -> Losses | None:
+        return losses_of(self.pipeline, self.training.get("losses"))
 
     def to_python(self) -> str:
         """A script that defines `segment(image)` and does not need cgplex."""
@@ -188,7 +194,7 @@ class Model:
         return to_python(self.pipeline)
 
     def __str__(self) -> str:
-        return str(self.pipeline)
+        return listing(self.pipeline, self._losses)
 
     def __repr__(self) -> str:
         return f"<cgplex.Model: {self.task}, {counted(self.nodes, 'node')}>"
@@ -196,12 +202,12 @@ class Model:
     def _repr_html_(self) -> str:
         from cgplex.report.graph import to_html
 
-        return to_html(self.pipeline)
+        return to_html(self.pipeline, self._losses)
 
     def _repr_svg_(self) -> str:
         from cgplex.report.graph import to_svg
 
-        return to_svg(self.pipeline)
+        return to_svg(self.pipeline, None, self._losses)
 
 
 def load(path: PathLike) -> Model:

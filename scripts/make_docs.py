@@ -11,6 +11,8 @@ from cgplex.cli import main
 from cgplex.discovery import modules_of
 from cgplex.endpoints import ENDPOINTS
 from cgplex.operators import OPERATORS, Operator
+from cgplex.operators.evidence import SUM
+from cgplex.operators.phrases import fill
 from cgplex.pipeline.planes import SOURCES
 
 FAMILIES = [
@@ -33,7 +35,19 @@ def table(*header: str) -> list[str]:
 def described(operator: Operator) -> list[str]:
     parameters = [f"`{name}`: {p.describe()}" for name, p in operator.parameters.items()]
     inputs = "..." if not operator.inputs else ", ".join(operator.inputs)
-    return [f"`{operator.name}({inputs})`", operator.summary, "<br>".join(parameters)]
+    return [
+        f"`{operator.name}({inputs})`",
+        operator.summary,
+        "<br>".join(parameters),
+        example(operator),
+    ]
+
+
+def example(operator: Operator) -> str:
+    """Its phrase, with each parameter in the middle of its range."""
+    values = {name: p.values[(len(p.values) - 1) // 2] for name, p in operator.parameters.items()}
+    names = {name: f"*{name}*" for name in operator.inputs}
+    return fill(operator.phrase_of(values), names | values)
 
 
 def operators_page() -> Iterator[str]:
@@ -43,22 +57,29 @@ def operators_page() -> Iterator[str]:
 {GENERATED}
 
 An operator takes one or two uint8 planes and returns one. A `level` divides a plane into the
-regions above it and the rest. Sizes are in pixels of the working size. Operators marked * depend
-on the whole image, so huge images give them a whole plane. To choose among them or add your own,
-see [Extending](extending.md)."""
+regions above it and the rest. Sizes are in pixels of the step's own
+[scale](model-format.md#scales). "In words" is how a model describes the step, here with each
+parameter in the middle of its range. Operators marked * depend on the whole image, so huge images
+give them a whole plane. To choose among them or add your own, see [Extending](extending.md)."""
     for family in FAMILIES:
         yield f"\n## {(family.__doc__ or '').splitlines()[0].rstrip('.')}"
-        yield from table("Operator", "Result", "Parameters", "Function sets")
+        yield from table("Operator", "Result", "Parameters", "In words", "Function sets")
         for operator in OPERATORS.values():
             if operator.function.__module__ == family.__name__:
                 name, *rest = described(operator)
                 member = ", ".join(key for key, weights in sets.items() if operator in weights)
                 yield row(name + " *" * (operator.reach is None), *rest, member)
+    yield f"""
+## Sums
+
+`{SUM.name}(...)` passes each of its inputs through a curve, and adds the results to a plane of
+evidence. Its curves are solved and not evolved, so no function set lists it. See
+[the model format](model-format.md#sums)."""
     yield "\n## Input planes"
     yield from table("Source", "Plane")
     yield from (row(f"`{name}`", source.__doc__ or "") for name, source in SOURCES.items())
     yield "\n## Endpoints\n\nThose with `...` join other endpoints, for classes and ensembles."
-    yield from table("Endpoint", "Result", "Parameters")
+    yield from table("Endpoint", "Result", "Parameters", "In words")
     yield from (row(*described(each)) for each in ENDPOINTS.values() if each.built_in)
 
 

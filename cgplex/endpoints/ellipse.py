@@ -16,6 +16,7 @@ AXIS = Range(2, 2000, steps=128, log=True)
     min_axis=AXIS,
     max_axis=AXIS,
     first_guess=lambda radii: {"min_axis": radii.small, "max_axis": 4 * radii.large},
+    phrase="ellipses with axes of {min_axis} to {max_axis:px}",
 )
 def ellipse(foreground: Plane, level: int, min_axis: int, max_axis: int) -> np.ndarray:
     """Fit an ellipse to each region above the level; keep those with both axes in range."""

@@ -5,7 +5,13 @@ import numpy as np
 from cgplex.endpoints.registry import endpoint
 
 
-@endpoint(cost=1, reach=0, gives_objects=False, serves_as="ordered classes")
+@endpoint(
+    cost=1,
+    reach=0,
+    gives_objects=False,
+    serves_as="ordered classes",
+    phrase="the first class that claims each pixel",
+)
 def first_match(*masks: np.ndarray) -> np.ndarray:
     """Each pixel goes to the first class whose mask holds it."""
     positions = np.zeros(masks[0].shape, np.min_scalar_type(len(masks)))

@@ -51,6 +51,7 @@ def flood_cores(
     scaled_lengths=(),
     scaled_areas=("min_core", "min_mass", "min_area"),
     unfiltered=flood_cores,
+    phrase="the foreground, divided among the cores into objects of at least {min_area:area}",
 )
 def grow_cores(
     foreground: Plane,

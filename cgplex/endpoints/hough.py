@@ -18,6 +18,7 @@ from cgplex.operators.registry import Plane
         "max_radius": 1.2 * radii.large,
         "votes": 4 + radii.usual,
     },
+    phrase="circles with a radius of {min_radius} to {max_radius:px}",
 )
 def hough(foreground: Plane, min_radius: int, max_radius: int, votes: int) -> np.ndarray:
     """Hough's circles among the plane's edges. Stronger circles cover weaker ones."""

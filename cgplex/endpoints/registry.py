@@ -23,6 +23,7 @@ def endpoint(
     *,
     cost: float | Callable[..., float] = 10.0,
     reach: int | None = None,
+    phrase: str | Callable[..., str] = "",
     gives_objects: bool = True,
     first_guess: Callable[[Radii], Mapping[str, Any]] | None = None,
     scaled_lengths: tuple[str, ...] | None = None,
@@ -40,6 +41,8 @@ def endpoint(
     ----------
     cost, reach
         As for an operator.
+    phrase
+        What it gives, in plain words: "the regions of at least {min_area:area}".
     gives_objects
         False if the result is only a mask, so that it cannot end an instance pipeline.
     first_guess
@@ -51,7 +54,7 @@ def endpoint(
     scaled_areas
         Likewise, the parameters that count pixels.
     unfiltered
-        Where two parameters only drop objects: a function of the planes and the other parameters.
+        Where the last two parameters only drop objects: a function of the planes and the other parameters.
         It gives all the objects, and for each of the two by name, every label's measure, which
         must reach the parameter. The search then solves those two.
     serves_as, in_parts
@@ -71,6 +74,7 @@ def endpoint(
             tuned,
             cost,
             reach,
+            phrase=phrase,
             fitted=fitted,
             gives_objects=gives_objects,
             serves_as=serves_as,

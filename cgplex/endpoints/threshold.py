@@ -17,6 +17,9 @@ from cgplex.operators.registry import Plane
     gives_objects=False,
     serves_as="cut",
     scaled_lengths=(),
+    phrase=lambda bright: (
+        "where {foreground} is " + ("above" if bright else "at most") + " grey {level}"
+    ),
 )
 def threshold(foreground: Plane, level: int, bright: bool) -> np.ndarray:
     """255 above the level if the objects are bright, and elsewhere if they are not."""
@@ -24,7 +27,13 @@ def threshold(foreground: Plane, level: int, bright: bool) -> np.ndarray:
     return cv2.threshold(foreground, level, 255, mode)[1]
 
 
-@endpoint(cost=0.6, level=Level(), serves_as="cut", scaled_lengths=())
+@endpoint(
+    cost=0.6,
+    level=Level(),
+    serves_as="cut",
+    scaled_lengths=(),
+    phrase="each connected region above grey {level}",
+)
 def components(foreground: Plane, level: int) -> np.ndarray:
     """Each connected region above the level is one object."""
     return label_regions(foreground > level)[1]

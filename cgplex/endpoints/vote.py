@@ -18,7 +18,13 @@ def agreement(result: np.ndarray, results: Sequence[np.ndarray]) -> np.ndarray:
     return count
 
 
-@endpoint(cost=1, reach=0, gives_objects=False, serves_as="vote")
+@endpoint(
+    cost=1,
+    reach=0,
+    gives_objects=False,
+    serves_as="vote",
+    phrase="the most common answer at each pixel",
+)
 def vote(*results: np.ndarray) -> np.ndarray:
     """The most common answer at each pixel. A tie goes to the earlier pipeline."""
     winner, most = results[0].copy(), agreement(results[0], results)
@@ -74,7 +80,9 @@ def _parts(name: str, members: Sequence[str]) -> list[Part]:
     return [*parts, foreground, interiors, whole]
 
 
-@endpoint(cost=1, serves_as="vote", in_parts=_parts)
+@endpoint(
+    cost=1, serves_as="vote", in_parts=_parts, phrase="the objects that most members agree on"
+)
 def vote_objects(*results: np.ndarray) -> np.ndarray:
     """Vote on the foreground and on the objects' interiors, then grow those to fill it."""
     members = [zones(labels) for labels in results]

@@ -20,6 +20,7 @@ BAND_PIXELS = 2**23
     depth=Range(0, 64, steps=65),
     first_guess=lambda radii: {"spacing": 0.6 * radii.usual, "depth": 4},
     scaled_lengths=("spacing",),
+    phrase="the foreground, divided among the peaks of {markers}",
 )
 def watershed(
     foreground: Plane, markers: Plane, level: int, spacing: int, depth: int

@@ -23,6 +23,7 @@ class Operator:
     cost: float | Callable[..., float]
     reach: int | Callable[..., int] | None
     croppable: bool = True
+    phrase: str | Callable[..., str] = ""
 
     is_endpoint: ClassVar[bool] = False
 
@@ -78,6 +79,10 @@ class Operator:
     def reach_of(self, parameters: Mapping[str, Any]) -> int | None:
         """How far away a pixel can change the result, or None if from anywhere."""
         return _called(self.reach, parameters)
+
+    def phrase_of(self, parameters: Mapping[str, Any]) -> str:
+        """The template that says what it finds, or "". See `phrases`."""
+        return _called(self.phrase, parameters)
 
     def __eq__(self, other: object) -> bool:
         """By name, as in a model file, so that a copy or a notebook's redefinition is the same."""

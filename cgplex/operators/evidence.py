@@ -14,6 +14,8 @@ Curve = tuple[tuple[int, int], ...]
 
 EVEN_ODDS = 128
 """The grey of evidence that says nothing either way."""
+GREYS_PER_LOGIT = 24
+"""The greys of evidence in one unit of log odds."""
 UNITS_PER_GREY = 16
 """Heights and biases are whole numbers of this fraction of a grey level."""
 MAX_UNITS, MAX_TERMS = 8000, 32

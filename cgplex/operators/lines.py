@@ -24,7 +24,12 @@ def compress(response: np.ndarray, gain: float) -> Plane:
     return cv2.convertScaleAbs(roots)
 
 
-@operator(cost=lambda sigma: 1.8 + 0.3 * sigma, reach=lambda sigma: int(4 * sigma) + 3, sigma=SIGMA)
+@operator(
+    cost=lambda sigma: 1.8 + 0.3 * sigma,
+    reach=lambda sigma: int(4 * sigma) + 3,
+    sigma=SIGMA,
+    phrase="dark lines about {sigma:3px} wide",
+)
 def dark_ridges(image: Plane, sigma: float) -> Plane:
     """The Hessian's larger eigenvalue: bright along dark lines about 3 sigma wide."""
     kernel = cv2.getGaussianKernel(2 * round(2.5 * sigma) + 1, sigma)
@@ -42,7 +47,12 @@ def dark_ridges(image: Plane, sigma: float) -> Plane:
     return compress(curvature, 24 * sigma / step)
 
 
-@operator(cost=lambda sigma: 1.8 + 0.3 * sigma, reach=lambda sigma: int(4 * sigma) + 3, sigma=SIGMA)
+@operator(
+    cost=lambda sigma: 1.8 + 0.3 * sigma,
+    reach=lambda sigma: int(4 * sigma) + 3,
+    sigma=SIGMA,
+    phrase="bright lines about {sigma:3px} wide",
+)
 def bright_ridges(image: Plane, sigma: float) -> Plane:
     """Bright along bright lines about 3 sigma wide."""
     return dark_ridges(~image, sigma)
@@ -74,7 +84,13 @@ def unflatten(flat: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return np.ndarray(shape, flat.dtype, flat, strides=(row * flat.itemsize, flat.itemsize))
 
 
-@operator(cost=3.2, reach=lambda length, width: length // 2 + width + 2, length=LENGTH, width=WIDTH)
+@operator(
+    cost=3.2,
+    reach=lambda length, width: length // 2 + width + 2,
+    length=LENGTH,
+    width=WIDTH,
+    phrase="straight dark lines under {width:2px} wide",
+)
 def dark_lines(image: Plane, length: int, width: int) -> Plane:
     """How much darker a straight line is than both its flanks, `width` away. Ignores edges."""
     best = None
@@ -86,13 +102,24 @@ def dark_lines(image: Plane, length: int, width: int) -> Plane:
     return compress(unflatten(best, image.shape), 8)
 
 
-@operator(cost=3.2, reach=lambda length, width: length // 2 + width + 2, length=LENGTH, width=WIDTH)
+@operator(
+    cost=3.2,
+    reach=lambda length, width: length // 2 + width + 2,
+    length=LENGTH,
+    width=WIDTH,
+    phrase="straight bright lines under {width:2px} wide",
+)
 def bright_lines(image: Plane, length: int, width: int) -> Plane:
     """How much brighter a straight line is than both its flanks, `width` away."""
     return dark_lines(~image, length, width)
 
 
-@operator(cost=2, reach=lambda length: length // 2 + 2, length=LENGTH)
+@operator(
+    cost=2,
+    reach=lambda length: length // 2 + 2,
+    length=LENGTH,
+    phrase="{image}, joined along lines of {length:px}",
+)
 def join_lines(image: Plane, length: int) -> Plane:
     """The mean along the brightest direction, which bridges gaps in lines and dims specks."""
     best = None

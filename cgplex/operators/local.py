@@ -13,13 +13,25 @@ GAIN = Range(1, 12, steps=10, log=True)
 FLOOR = Range(1, 128, steps=16, log=True)
 
 
-@operator(cost=0.6, reach=lambda radius: radius, radius=RADIUS, gain=GAIN)
+@operator(
+    cost=0.6,
+    reach=lambda radius: radius,
+    radius=RADIUS,
+    gain=GAIN,
+    phrase="places [brighter|darker] than the mean within {radius:px}",
+)
 def local_contrast(image: Plane, radius: int, gain: int) -> Plane:
     """The amplified difference from the local mean, with 128 where there is none."""
     return cv2.addWeighted(image, gain, box_blur(image, radius), -gain, 128)
 
 
-@operator(cost=1.0, reach=lambda radius: radius + 1, radius=Range(1, 32, 16, log=True), gain=GAIN)
+@operator(
+    cost=1.0,
+    reach=lambda radius: radius + 1,
+    radius=Range(1, 32, 16, log=True),
+    gain=GAIN,
+    phrase="[finely textured|smooth] patches of {radius:span}",
+)
 def texture(image: Plane, radius: int, gain: int) -> Plane:
     """The local amount of fine detail."""
     detail = cv2.absdiff(image, box_blur(image, 1))
@@ -31,7 +43,13 @@ def share_of(part: Plane, whole: Plane, floor: int) -> Plane:
     return cv2.divide(part, cv2.addWeighted(whole, 1, whole, 0, floor), scale=255)
 
 
-@operator(cost=1.7, reach=lambda radius: 2 * radius, radius=RADIUS, floor=FLOOR)
+@operator(
+    cost=1.7,
+    reach=lambda radius: 2 * radius,
+    radius=RADIUS,
+    floor=FLOOR,
+    phrase="places that stand out as [bright|dark] within {radius:px}",
+)
 def standardise(image: Plane, radius: int, floor: int) -> Plane:
     """The difference from the local mean, in units of the local spread."""
     deviation = cv2.subtract(image, box_blur(image, radius), dtype=cv2.CV_16S)
@@ -41,7 +59,11 @@ def standardise(image: Plane, radius: int, floor: int) -> Plane:
 
 
 @operator(
-    cost=lambda radius: 0.7 + 0.04 * radius, reach=lambda radius: radius, radius=RADIUS, floor=FLOOR
+    cost=lambda radius: 0.7 + 0.04 * radius,
+    reach=lambda radius: radius,
+    radius=RADIUS,
+    floor=FLOOR,
+    phrase="places among the [brightest|darkest] within {radius:px}",
 )
 def local_range(image: Plane, radius: int, floor: int) -> Plane:
     """Where a pixel lies between the local minimum and maximum: edges fall at half height."""
@@ -54,6 +76,7 @@ def local_range(image: Plane, radius: int, floor: int) -> Plane:
     reach=lambda radius: 2 * radius,
     radius=RADIUS,
     floor=FLOOR,
+    phrase="dark things under {radius:span} wide",
 )
 def absorbance(image: Plane, radius: int, floor: int) -> Plane:
     """The share of the background's light that dark things narrower than the kernel take away."""
@@ -65,6 +88,7 @@ def absorbance(image: Plane, radius: int, floor: int) -> Plane:
     cost=lambda radius: 1.0 + 0.05 * radius,
     reach=lambda radius: 4 * radius,
     radius=Range(1, 24, steps=20, log=True),
+    phrase="{image}, [cleared] of specks under {radius:span} wide",
 )
 def even_out(image: Plane, radius: int) -> Plane:
     """The mean of opening then closing and the reverse: flattens specks of either kind."""
@@ -73,7 +97,13 @@ def even_out(image: Plane, radius: int) -> Plane:
     return cv2.addWeighted(opened, 0.5, closed, 0.5, 0.25)
 
 
-@operator(cost=5, reach=lambda radius: 2 * radius, radius=Range(1, 24, 16, log=True), floor=FLOOR)
+@operator(
+    cost=5,
+    reach=lambda radius: 2 * radius,
+    radius=Range(1, 24, 16, log=True),
+    floor=FLOOR,
+    phrase="{image}, [smoothed] within {radius:2px} along the edges of {guide}",
+)
 def guided(image: Plane, guide: Plane, radius: int, floor: int) -> Plane:
     """Smooth, but keep and sharpen the edges where the guide steps by more than the floor."""
     size, share = (2 * radius + 1, 2 * radius + 1), np.float32(1 / (2 * radius + 1) ** 2)

@@ -40,7 +40,12 @@ def _double_cost(radius: int, shape: str) -> float:
     return 2 * _cost(radius, shape)
 
 
-@operator(cost=_cost, reach=lambda radius: radius, **KERNEL)
+@operator(
+    cost=_cost,
+    reach=lambda radius: radius,
+    phrase="{image}, [shrunk|grown] by {radius:px}",
+    **KERNEL,
+)
 def erode(image: Plane, radius: int, shape: str) -> Plane:
     """The local minimum: shrinks what is bright."""
     for kernel in kernels(radius, shape):
@@ -48,7 +53,12 @@ def erode(image: Plane, radius: int, shape: str) -> Plane:
     return image
 
 
-@operator(cost=_cost, reach=lambda radius: radius, **KERNEL)
+@operator(
+    cost=_cost,
+    reach=lambda radius: radius,
+    phrase="{image}, [grown|shrunk] by {radius:px}",
+    **KERNEL,
+)
 def dilate(image: Plane, radius: int, shape: str) -> Plane:
     """The local maximum: grows what is bright."""
     for kernel in kernels(radius, shape)[::-1]:  # The reverse of erode, also at the border.
@@ -56,37 +66,68 @@ def dilate(image: Plane, radius: int, shape: str) -> Plane:
     return image
 
 
-@operator(cost=_double_cost, reach=lambda radius: 2 * radius, **KERNEL)
+@operator(
+    cost=_double_cost,
+    reach=lambda radius: 2 * radius,
+    phrase="{image}, [without parts|bridged over gaps] under {radius:span} wide",
+    **KERNEL,
+)
 def opening(image: Plane, radius: int, shape: str) -> Plane:
     """Remove bright things narrower than the kernel."""
     return dilate(erode(image, radius, shape), radius, shape)
 
 
-@operator(cost=_double_cost, reach=lambda radius: 2 * radius, **KERNEL)
+@operator(
+    cost=_double_cost,
+    reach=lambda radius: 2 * radius,
+    phrase="{image}, [bridged over gaps|without parts] under {radius:span} wide",
+    **KERNEL,
+)
 def closing(image: Plane, radius: int, shape: str) -> Plane:
     """Remove dark things narrower than the kernel."""
     return erode(dilate(image, radius, shape), radius, shape)
 
 
-@operator(cost=_double_cost, reach=lambda radius: radius, **KERNEL)
+@operator(
+    cost=_double_cost,
+    reach=lambda radius: radius,
+    phrase="places with [an|no] edge within {radius:px}",
+    **KERNEL,
+)
 def gradient(image: Plane, radius: int, shape: str) -> Plane:
     """The local maximum less the local minimum."""
     return cv2.subtract(dilate(image, radius, shape), erode(image, radius, shape))
 
 
-@operator(cost=_double_cost, reach=lambda radius: 2 * radius, **KERNEL)
+@operator(
+    cost=_double_cost,
+    reach=lambda radius: 2 * radius,
+    phrase="bright things under {radius:span} wide",
+    **KERNEL,
+)
 def top_hat(image: Plane, radius: int, shape: str) -> Plane:
     """Keep only bright things narrower than the kernel."""
     return cv2.subtract(image, opening(image, radius, shape))
 
 
-@operator(cost=_double_cost, reach=lambda radius: 2 * radius, **KERNEL)
+@operator(
+    cost=_double_cost,
+    reach=lambda radius: 2 * radius,
+    phrase="dark things under {radius:span} wide",
+    **KERNEL,
+)
 def black_hat(image: Plane, radius: int, shape: str) -> Plane:
     """Keep only dark things narrower than the kernel, and make them bright."""
     return cv2.subtract(closing(image, radius, shape), image)
 
 
-@operator(cost=2, croppable=False, radius=Range(8, 32), clip=Choice(0.1, 1, 3, 10))
+@operator(
+    cost=2,
+    croppable=False,
+    radius=Range(8, 32),
+    clip=Choice(0.1, 1, 3, 10),
+    phrase="bright things under {radius:span} wide",
+)
 def stretched_top_hat(image: Plane, radius: int, clip: float) -> Plane:
     """A wide top-hat, stretched between its own percentiles."""
     return stretch(top_hat(image, radius, "square"), clip, 255)

@@ -8,6 +8,7 @@ import numpy as np
 
 from cgplex.errors import CgplexError
 from cgplex.operators.declaration import Operator
+from cgplex.operators.phrases import fill
 
 
 def probe(operator: Operator, state: Mapping[str, np.ndarray]) -> None:
@@ -16,6 +17,7 @@ def probe(operator: Operator, state: Mapping[str, np.ndarray]) -> None:
     ends = [dict.fromkeys((p.values[0], p.values[-1])) for p in operator.parameters.values()]
     for values in product(*ends):
         parameters = dict(zip(operator.parameters, values, strict=True))
+        _check_phrase(operator, parameters)
         for shape, top in (((48, 61), 256), ((48, 61), 1), ((1, 1), 256)):
             planes = [rng.integers(top, size=shape, dtype=np.uint8) for _ in operator.inputs]
             try:
@@ -26,6 +28,18 @@ def probe(operator: Operator, state: Mapping[str, np.ndarray]) -> None:
                 image = f"{'a black' if top == 1 else 'a'} {shape[0]}x{shape[1]} image"
                 given = f" with {parameters}" if parameters else ""
                 raise CgplexError(f"'{operator.name}', tried on {image}{given}, {fault}.")
+
+
+def _check_phrase(operator: Operator, parameters: dict[str, Any]) -> None:
+    values = {name: name for name in operator.inputs} | parameters
+    try:
+        for dark in (False, True):
+            fill(operator.phrase_of(parameters), values, dark=dark)
+    except Exception as error:
+        raise CgplexError(
+            f"'{operator.name}': its phrase raised {type(error).__name__}: {error}. It is a text "
+            f"that may name {', '.join(values)} in braces, a size as in {{radius:px}}."
+        ) from error
 
 
 def _fault(operator: Operator, planes: list[np.ndarray], parameters: dict[str, Any]) -> str:

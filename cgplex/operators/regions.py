@@ -50,7 +50,7 @@ def off_border(labels: np.ndarray, count: int) -> np.ndarray:
     return clear
 
 
-@operator(cost=0.9, level=Level())
+@operator(cost=0.9, level=Level(), phrase="{image}, with holes filled")
 def fill_holes(image: Plane, level: int) -> Plane:
     """Turn white whatever the pixels above the level enclose."""
     holes = cv2.threshold(image, level, 255, cv2.THRESH_BINARY_INV)[1]
@@ -59,7 +59,12 @@ def fill_holes(image: Plane, level: int) -> Plane:
     return image | holes[1:-1, 1:-1]
 
 
-@operator(cost=1.8, level=Level(), min_area=AREA)
+@operator(
+    cost=1.8,
+    level=Level(),
+    min_area=AREA,
+    phrase="{image}, without regions of under {min_area:area}",
+)
 def remove_small(image: Plane, level: int, min_area: int) -> Plane:
     """Keep only the regions of at least this many pixels."""
     inside = image > level
@@ -67,7 +72,12 @@ def remove_small(image: Plane, level: int, min_area: int) -> Plane:
     return image & paint(labels, count_pixels(labels, count, inside) >= min_area)
 
 
-@operator(cost=4, level=Level(), max_area=AREA)
+@operator(
+    cost=4,
+    level=Level(),
+    max_area=AREA,
+    phrase="{image}, with holes of up to {max_area:area} filled",
+)
 def fill_small_holes(image: Plane, level: int, max_area: int) -> Plane:
     """Turn white the gaps of at most this many pixels."""
     outside = image <= level
@@ -75,21 +85,39 @@ def fill_small_holes(image: Plane, level: int, max_area: int) -> Plane:
     return image | paint(labels, count_pixels(labels, count, outside) <= max_area)
 
 
-@operator(cost=1.6, level=Level(), rise=Range(1, 128, steps=24, log=True))
+@operator(
+    cost=1.6,
+    level=Level(),
+    rise=Range(1, 128, steps=24, log=True),
+    phrase=lambda level, rise: (
+        f"{{image}}, in regions that rise above grey {min(level + rise, 254)}"
+    ),
+)
 def hysteresis(image: Plane, level: int, rise: int) -> Plane:
     """Keep only the regions that somewhere rise this far above the level."""
     count, labels = label_regions(image > level)
     return image & paint(labels, count_pixels(labels, count, image > min(level + rise, 254)) > 0)
 
 
-@operator(cost=1.6, level=Level(), seed_level=Level())
+@operator(
+    cost=1.6,
+    level=Level(),
+    seed_level=Level(),
+    phrase="{image}, in regions where {seeds} rises above grey {seed_level}",
+)
 def keep_seeded(image: Plane, seeds: Plane, level: int, seed_level: int) -> Plane:
     """Keep only the regions that hold a pixel where the second plane is above its own level."""
     count, labels = label_regions(image > level)
     return image & paint(labels, count_pixels(labels, count, seeds > seed_level) > 0)
 
 
-@operator(cost=1.8, croppable=False, level=Level(), share=Range(0.1, 1.0, steps=10))
+@operator(
+    cost=1.8,
+    croppable=False,
+    level=Level(),
+    share=Range(0.1, 1.0, steps=10),
+    phrase="{image}, in regions of at least {share:.0%} of the largest",
+)
 def keep_largest(image: Plane, level: int, share: float) -> Plane:
     """Keep only the regions with at least this share of the largest one's area."""
     inside = image > level
@@ -98,7 +126,9 @@ def keep_largest(image: Plane, level: int, share: float) -> Plane:
     return image & paint(labels, areas >= share * areas.max())
 
 
-@operator(cost=1.2, croppable=False, level=Level())
+@operator(
+    cost=1.2, croppable=False, level=Level(), phrase="{image}, in regions clear of the image's edge"
+)
 def clear_border(image: Plane, level: int) -> Plane:
     """Keep only the regions that do not touch the image's edge."""
     count, labels = label_regions(image > level)
@@ -110,6 +140,7 @@ def clear_border(image: Plane, level: int) -> Plane:
     reach=lambda gain: 267 // gain + 3,
     level=Level(),
     gain=Range(1, 32, steps=12, log=True),
+    phrase="places deep within bright regions",
 )
 def distance(image: Plane, level: int, gain: int) -> Plane:
     """The distance to the nearest pixel at or below the level, times the gain."""
@@ -119,7 +150,13 @@ def distance(image: Plane, level: int, gain: int) -> Plane:
     return cv2.convertScaleAbs(lengths, alpha=gain)
 
 
-@operator(cost=0.8, reach=lambda depth: depth + 1, level=Level(), depth=Range(1, 32))
+@operator(
+    cost=0.8,
+    reach=lambda depth: depth + 1,
+    level=Level(),
+    depth=Range(1, 32),
+    phrase="places over {depth:px} deep within bright regions",
+)
 def cores(image: Plane, level: int, depth: int) -> Plane:
     """Thresholded distance: 255 more than this many steps inside a region."""
     inside = (image > level).view(np.uint8)
@@ -127,7 +164,12 @@ def cores(image: Plane, level: int, depth: int) -> Plane:
     return cv2.threshold(steps, depth, 255, cv2.THRESH_BINARY)[1]
 
 
-@operator(cost=2, level=Level(), min_mass=Range(20, 200000, steps=48, log=True))
+@operator(
+    cost=2,
+    level=Level(),
+    min_mass=Range(20, 200000, steps=48, log=True),
+    phrase="{image}, without small, faint regions",
+)
 def remove_faint(image: Plane, level: int, min_mass: int) -> Plane:
     """Keep only the regions whose heights above the level add up to at least this much."""
     count, labels = label_regions(image > level)
@@ -138,7 +180,12 @@ def remove_faint(image: Plane, level: int, min_mass: int) -> Plane:
     return image & paint(labels, masses >= min_mass)
 
 
-@operator(cost=4, level=Level(), margin=Range(1, 24, steps=16, log=True))
+@operator(
+    cost=4,
+    level=Level(),
+    margin=Range(1, 24, steps=16, log=True),
+    phrase="{image}, [with] outlines moved up to {margin:px} to the edges of {guide}",
+)
 def snap_to_edges(image: Plane, guide: Plane, level: int, margin: int) -> Plane:
     """Move the regions' outlines, by up to the margin, onto the strongest edges of the guide."""
     inside = cv2.threshold(image, level, 1, cv2.THRESH_BINARY)[1]

@@ -31,6 +31,7 @@ def operator(
     cost: float | Callable[..., float] = 2.0,
     reach: int | Callable[..., int] | None = None,
     croppable: bool = True,
+    phrase: str | Callable[..., str] = "",
     **parameters: Parameter,
 ) -> Any:
     """Register a function of one or two uint8 planes that returns a new one of the same shape.
@@ -44,13 +45,16 @@ def operator(
         None, the safe default, means the whole image.
     croppable
         False if the result on a crop says nothing about the result on the whole image.
+    phrase
+        What is bright in the result, in the plural: "dark lines about {width:px} wide". One that
+        starts with its first plane keeps that plane's meaning: "{image}, grown by {radius:px}".
     **parameters
         A `Range`, `Level` or `Choice` for each argument after the planes; at most two.
     """
 
     def register(function: F) -> F:
         declared = Operator(
-            function, *split_arguments(function, parameters), cost, reach, croppable
+            function, *split_arguments(function, parameters), cost, reach, croppable, phrase
         )
         if len(declared.inputs) > MAX_INPUTS or len(parameters) > MAX_PARAMETERS:
             raise CgplexError(

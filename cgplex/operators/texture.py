@@ -22,14 +22,26 @@ def box_sum(values: np.ndarray, radius: int) -> np.ndarray:
     return cv2.boxFilter(values, cv2.CV_32S, size, normalize=False).astype(np.float32)
 
 
-@operator(cost=1.2, reach=lambda radius: 3 * radius, radius=RADIUS, gain=GAIN)
+@operator(
+    cost=1.2,
+    reach=lambda radius: 3 * radius,
+    radius=RADIUS,
+    gain=GAIN,
+    phrase="[bright|dark] spots about {radius:span} wide",
+)
 def spots(image: Plane, radius: int, gain: int) -> Plane:
     """Above 128 on bright spots of about this radius, and below on dark ones."""
     near = smooth(image, radius)
     return cv2.addWeighted(near, gain, box_blur(near, 2 * radius), -gain, 128)
 
 
-@operator(cost=1.3, reach=lambda radius: radius + 1, radius=Range(1, 8), gain=GAIN)
+@operator(
+    cost=1.3,
+    reach=lambda radius: radius + 1,
+    radius=Range(1, 8),
+    gain=GAIN,
+    phrase="edges blurred over up to {radius:span}",
+)
 def edges(image: Plane, radius: int, gain: int) -> Plane:
     """The strength of edges that are about this wide."""
     soft = smooth(image, radius)
@@ -37,14 +49,25 @@ def edges(image: Plane, radius: int, gain: int) -> Plane:
     return edge_strength(across * np.int16(gain) >> 2, down * np.int16(gain) >> 2)
 
 
-@operator(cost=1.6, reach=lambda grain, radius: grain + radius, grain=Range(1, 8), radius=WIDE)
+@operator(
+    cost=1.6,
+    reach=lambda grain, radius: grain + radius,
+    grain=Range(1, 8),
+    radius=WIDE,
+    phrase="patches [rough|smooth] at a grain of up to {grain:span}",
+)
 def roughness(image: Plane, grain: int, radius: int) -> Plane:
     """The local amount of detail up to the size of the grain."""
     detail = cv2.absdiff(image, box_blur(image, grain))
     return smooth(cv2.LUT(detail, DETAIL_ROOTS), radius)
 
 
-@operator(cost=5, reach=lambda radius: radius + 1, radius=RADIUS)
+@operator(
+    cost=5,
+    reach=lambda radius: radius + 1,
+    radius=RADIUS,
+    phrase="edges that run one way over {radius:span}",
+)
 def coherence(image: Plane, radius: int) -> Plane:
     """How nearly the edges around a pixel all run one way."""
     across, down = (cv2.Sobel(image, cv2.CV_16S, x, 1 - x) for x in (1, 0))
@@ -73,7 +96,12 @@ def ray_peaks(image: Plane, length: int) -> list[Plane]:
     return peaks
 
 
-@operator(cost=1.5, reach=lambda length: length, length=WIDE)
+@operator(
+    cost=1.5,
+    reach=lambda length: length,
+    length=WIDE,
+    phrase="places with [something bright all round|nothing bright] within {length:px}",
+)
 def bright_around(image: Plane, length: int) -> Plane:
     """High where something bright lies in every direction, as within a bright outline."""
     total = np.zeros(image.shape, np.uint16)
@@ -82,7 +110,12 @@ def bright_around(image: Plane, length: int) -> Plane:
     return (total >> 3).astype(np.uint8)
 
 
-@operator(cost=1.5, reach=lambda length: length, length=WIDE)
+@operator(
+    cost=1.5,
+    reach=lambda length: length,
+    length=WIDE,
+    phrase="places with [nothing dark|something dark all round] within {length:px}",
+)
 def dark_around(image: Plane, length: int) -> Plane:
     """Low where something dark lies in every direction, as within a dark outline."""
     return ~bright_around(~image, length)

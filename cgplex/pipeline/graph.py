@@ -47,7 +47,8 @@ class Step:
         return self.operator.serves_as if isinstance(self.operator, Endpoint) else None
 
     def __str__(self) -> str:
-        arguments = [*self.inputs, *(f"{key}={value!r}" for key, value in self.parameters.items())]
+        shown = {} if self.is_sum else self.parameters
+        arguments = [*self.inputs, *(f"{key}={value!r}" for key, value in shown.items())]
         arguments += [f"{key}=<{s.dtype} {list(s.shape)}>" for key, s in self.state.items()]
         return f"{self.name} = {self.operator.name}({', '.join(arguments)})" + (
             f"  # at 1/{self.scale} size" if self.scale > 1 else ""
@@ -91,16 +92,21 @@ class Pipeline:
         return replace(self, scaling=replace(self.scaling, any_range=True, accepts_grey=True))
 
     def __str__(self) -> str:
+        return "\n".join(self.lines({}))
+
+    def lines(self, explained: Mapping[str, Sequence[str]]) -> list[str]:
+        """As text, with the given lines in place of those steps' own."""
         lines = [f"# scaling: {self.scaling.describe()}"]
         if self.shrink > 1:
             lines.append(f"# inputs and steps work at 1/{self.shrink} size")
         for plane in self.inputs:
             arguments = "".join(f", {key}={value}" for key, value in plane.parameters.items())
             lines.append(f"{plane.name} = {plane.source}(image{arguments})")
-        lines += map(str, (*self.steps, *self.endpoints))
+        for step in (*self.steps, *self.endpoints):
+            lines += explained.get(step.name) or [str(step)]
         if self.values:
             lines.append(f"# values: background {self.values[0]}, then {list(self.values[1:])}")
-        return "\n".join(lines)
+        return lines
 
 
 def join(parts: Sequence[Pipeline], how: Role) -> Pipeline:

@@ -12,8 +12,9 @@ from pydantic import ValidationError
 from cgplex.endpoints import find_endpoint, serving
 from cgplex.endpoints.declaration import StoredArray
 from cgplex.errors import CgplexError, did_you_mean
-from cgplex.operators import find
+from cgplex.operators import OPERATORS
 from cgplex.operators.evidence import SUM
+from cgplex.operators.registry import look_up
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.pipeline.planes import SOURCES, Input
 from cgplex.pipeline.scaling import Scaling
@@ -59,13 +60,18 @@ def readable_json(value: Any, indent: str = "") -> str:
     """JSON in which whatever fits on a line stays on it, so that a step reads as one line."""
     line, inner = json.dumps(value, ensure_ascii=False), indent + "  "
     is_numbers = isinstance(value, list) and all(type(item) in (int, float) for item in value)
-    if len(line) <= _LINE or is_numbers or not isinstance(value, dict | list | tuple):
+    is_whole = is_numbers or not isinstance(value, dict | list | tuple) or _is_curve(value)
+    if len(line) <= _LINE or is_whole:
         return line
     if isinstance(value, dict):
         items = [f"{json.dumps(key)}: {readable_json(item, inner)}" for key, item in value.items()]
     else:
         items = [readable_json(item, inner) for item in value]
     return f"{line[0]}\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}{line[-1]}"
+
+
+def _is_curve(value: Any) -> bool:
+    return all(type(knot) is tuple and list(map(type, knot)) == [int, int] for knot in value)
 
 
 def parse(data: bytes | str) -> ModelEntry:
@@ -170,7 +176,8 @@ def _step(entry: StepEntry, is_endpoint: bool, planes: list[str], results: list[
         raise CgplexError("an endpoint works at full size, so it takes no scale.")
     if not endpoint and entry.operator == SUM.name:
         return _sum(entry, planes)
-    operator, joins = endpoint or find(entry.operator), endpoint and endpoint.joins
+    operator = endpoint or look_up(entry.operator, OPERATORS | {SUM.name: SUM}, "operator")
+    joins = endpoint and endpoint.joins
     if not (
         0 < len(entry.inputs) <= _MAX_JOINED if joins else len(entry.inputs) == len(operator.inputs)
     ):

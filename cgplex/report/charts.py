@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from cgplex.report.pictures import BLUE, GREEN, ORANGE, PURPLE, RED, SKY
-from cgplex.report.run import HistoryRow, TrainingRun
+from cgplex.report.run import TrainingRun
 
 WIDTH, HEIGHT = 520, 280
 LEFT, RIGHT, TOP, BOTTOM = 54, WIDTH - 16, 12, HEIGHT - 42
@@ -76,31 +76,23 @@ def chart(curves: Sequence[Curve], x_label: str, y_label: str, least_y_step: flo
 
 
 def history_charts(run: TrainingRun) -> list[Chart]:
-    """The parent's score and its active nodes, with a curve for each run and each kind of score."""
+    """The parent's score and its active nodes, with a curve for each run and each stage."""
     rows = [row for row in run.history if row.run < MOST_RUNS]
     if not rows:
         return []
     scores, sizes = [], []
-    for (_, label), group in groupby(rows, lambda row: (row.run, _score_label(run, row))):
+    for (_, label), group in groupby(rows, lambda row: (row.run, row.stage)):
         part = list(group)
         part = [*part[: -1 : math.ceil(len(part) / _MOST_POINTS)], part[-1]]
         scores.append(Curve(label, [(row.generation, row.parent_score) for row in part]))
         sizes.append(Curve(label, [(row.generation, row.active_nodes) for row in part]))
     return [
-        chart(scores, "generation", "the search's score", 0.001),
+        chart(scores, "generation", _measure(run), 0.001),
         chart(sizes, "generation", "active nodes", 1),
     ]
 
 
-def _score_label(run: TrainingRun, row: HistoryRow) -> str:
-    """What the score measures."""
-    pipeline, measure = run.pipeline, "IoU"
-    if row.stage == "endpoint":
-        if str(run.training.get("ranked_by")).endswith("fitness"):
-            measure = "your fitness"
-        elif pipeline.task == "instance":
-            measure = "smoothed AP50"
-    if pipeline.task != "multiclass":
-        return measure
-    value = pipeline.values[1 + row.class_index]
-    return f"{measure} of class {next(c.name for c in pipeline.classes if c.value == value)}"
+def _measure(run: TrainingRun) -> str:
+    if str(run.training.get("ranked_by")).endswith("fitness"):
+        return "your fitness"
+    return "smoothed AP50" if run.pipeline.task == "instance" else "IoU"

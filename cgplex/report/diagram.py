@@ -4,7 +4,7 @@ import html
 import math
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -22,17 +22,17 @@ from cgplex.report.pictures import data_uri, encode
 FORMATS = ("svg", "png", "pdf", "dot")
 PICTURE_PT = 96
 
-_INK, _SOFT_INK, _FAINT_INK = "#1b1f24", "#505a66", "#8d949c"
-_PALE, _TAG_FILL = "#cfd3d8", "#e9ebee"
+INK, SOFT_INK, FAINT_INK = "#1b1f24", "#505a66", "#8d949c"
+PALE, _TAG_FILL = "#cfd3d8", "#e9ebee"
 _PNG_DPI = 192
 _MOST_PNG_INCHES = 60
 
 CardKind = Literal["input", "node", "endpoint", "inactive"]
-_FILL_AND_BORDER: Mapping[CardKind, tuple[str, str]] = {
+FILL_AND_BORDER: Mapping[CardKind, tuple[str, str]] = {
     "input": ("#e3f0fa", "#0072b2"),
-    "node": ("#ffffff", _SOFT_INK),
+    "node": ("#ffffff", SOFT_INK),
     "endpoint": ("#fdf1dc", "#b87500"),
-    "inactive": ("#f3f4f5", _PALE),
+    "inactive": ("#f3f4f5", PALE),
 }
 
 
@@ -46,6 +46,10 @@ class Card:
     lines: Sequence[str] = ()
     sources: Sequence[str] = ()
     picture: np.ndarray | None = field(default=None, compare=False)
+    words: Sequence[str] = ()
+    """The lines that say plainly what it does."""
+    terms: Sequence[Sequence[str]] = ()
+    """For a sum, the lines of each term."""
 
 
 @dataclass(frozen=True)
@@ -65,24 +69,40 @@ def format_of(path: PathLike) -> str:
     return suffix
 
 
-def write(diagrams: Sequence[Diagram], path: PathLike) -> None:
-    """Draw the diagrams, one below the other, in a file that needs no other."""
-    content = render(diagrams, format_of(path))
+def save(content: bytes, path: PathLike) -> None:
     with atomic(path) as temporary:
         temporary.write_bytes(content)
 
 
 def render(diagrams: Sequence[Diagram], file_format: str) -> bytes:
-    """A file's content. DOT is the plain graph: it is not folded, and cannot hold pictures."""
+    """The diagrams, one below the other. DOT is not folded, and cannot hold pictures."""
     if file_format == "dot":
         return _graph(diagrams, {}, fold=False).to_string().encode()
+    pictures = {
+        prefix + card.name: card.picture
+        for prefix, diagram in _prefixed(diagrams)
+        for card in diagram.cards
+        if card.picture is not None
+    }
+    return paint(lambda files: _graph(diagrams, files, fold=True), pictures, file_format)
+
+
+def paint(
+    build: Callable[[Mapping[str, Path]], pygraphviz.AGraph],
+    pictures: Mapping[str, np.ndarray],
+    file_format: str,
+) -> bytes:
+    """The content of a file that needs no other, of the graph built on the pictures' files."""
     load_fonts()
+    suffix = ".jpg" if file_format == "svg" else ".png"
     with tempfile.TemporaryDirectory() as folder:  # Graphviz takes pictures only as files.
-        files = _save_pictures(diagrams, Path(folder), ".jpg" if file_format == "svg" else ".png")
-        graph = _graph(diagrams, files, fold=True)
+        files = {key: Path(folder, f"picture{n}{suffix}") for n, key in enumerate(pictures)}
+        for key, file in files.items():
+            file.write_bytes(encode(pictures[key], suffix))
+        graph = build(files)
         if file_format == "png":
             graph.graph_attr.update(dpi=_PNG_DPI, size=_MOST_PNG_INCHES)
-        content = graph.draw(format=file_format, prog="dot")
+        content = graph.draw(format=file_format, prog=None if graph.has_layout else "dot")
         return _standalone(content.decode(), files).encode() if file_format == "svg" else content
 
 
@@ -106,7 +126,7 @@ def _graph(diagrams: Sequence[Diagram], files: Mapping[str, Path], fold: bool) -
     graph.graph_attr.update(ranksep=0.6 if is_genome else 0.27)  # It has many crossing arrows.
     graph.node_attr.update(shape="box", style="filled,rounded", fontname=FONT, fontsize=11)
     graph.node_attr.update(margin="0.075,0.06", penwidth=0.9, width=0, height=0)
-    graph.edge_attr.update(color=_SOFT_INK, arrowsize=0.65)
+    graph.edge_attr.update(color=SOFT_INK, arrowsize=0.65)
     rows = [
         (prefix, diagram, row)
         for prefix, diagram in _prefixed(diagrams)
@@ -143,7 +163,7 @@ class _FoldedRow:
 
     def add(self) -> None:
         cards, column = self.diagram.cards, _columns(self.diagram.cards)
-        caption = _text(self.diagram.caption, _SOFT_INK, 11) if self.span.start == 0 else ""
+        caption = markup(self.diagram.caption, SOFT_INK, 11) if self.span.start == 0 else ""
         cluster = self.graph.add_subgraph(name=f"cluster {self._id('')}", peripheries=0, margin=5)
         cluster.graph_attr.update(label=f"<{caption}>" if caption else "", labeljust="l")
         here = [card for card in cards if column[card.name] in self.span]
@@ -161,7 +181,7 @@ class _FoldedRow:
         return f"{self.prefix}{self.span.start} {name}".strip()
 
     def _add_card(self, cluster: pygraphviz.AGraph, card: Card) -> None:
-        fill, border = _FILL_AND_BORDER[card.kind]
+        fill, border = FILL_AND_BORDER[card.kind]
         name = self.prefix + card.name
         cluster.add_node(
             name, label=_label(card, self.files.get(name)), fillcolor=fill, color=border
@@ -180,23 +200,28 @@ class _FoldedRow:
 
     def _add_tag(self, cluster: pygraphviz.AGraph, name: str, way: str) -> str:
         tag = self._id(f"{way} {name}")
-        label = f"<{_text(name, _SOFT_INK, 10)}>"
+        label = f"<{markup(name, SOFT_INK, 10)}>"
         cluster.add_node(tag, label=label, fillcolor=_TAG_FILL, color=_TAG_FILL, margin=0.05)
         return tag
 
 
 def _arrow_colour(head: Card) -> str:
-    return _PALE if head.kind == "inactive" else _SOFT_INK
+    return PALE if head.kind == "inactive" else SOFT_INK
 
 
 def _label(card: Card, picture: Path | None) -> str:
-    ink, soft = (_FAINT_INK, _FAINT_INK) if card.kind == "inactive" else (_INK, _SOFT_INK)
-    title = f"<b>{_text(card.title, ink, 11)}</b>"
-    cells = [f"<td>{_text(card.name, soft, 9)}</td>"] * (card.name != card.title)
+    ink, soft = (FAINT_INK, FAINT_INK) if card.kind == "inactive" else (INK, SOFT_INK)
+    title = f"<b>{markup(card.title, ink, 11)}</b>"
+    cells = [f"<td>{markup(card.name, soft, 9)}</td>"] * (card.name != card.title)
     cells.append(f"<td>{title}</td>")
     if picture and card.picture is not None:
         cells.append(f"<td>{_framed(picture, card.picture.shape[:2])}</td>")
-    cells += [f"<td>{_text(line, soft, 10)}</td>" for line in card.lines]
+    cells += [f"<td>{markup(line, ink, 10)}</td>" for line in card.words]
+    if card.terms:
+        terms = ("<br/>".join(markup(line, ink, 10) for line in term) for term in card.terms)
+        row = "".join(f'<td valign="top">{term}</td>' for term in terms)
+        cells.append(f'<td><table border="0" cellborder="1"><tr>{row}</tr></table></td>')
+    cells += [f"<td>{markup(line, soft, 10)}</td>" for line in card.lines]
     rows = "".join(f"<tr>{cell}</tr>" for cell in cells)
     return f'<<table border="0" cellspacing="1" cellpadding="0">{rows}</table>>'
 
@@ -206,26 +231,16 @@ def _framed(file: Path, shape: Sequence[int]) -> str:
     height, width = (max(round(side * PICTURE_PT / max(shape)), 4) + 2 for side in shape)
     size = f'fixedsize="true" width="{width}" height="{height}"'
     return (
-        f'<table {size} border="1" color="{_PALE}" cellborder="0" cellspacing="0" cellpadding="0">'
+        f'<table {size} border="1" color="{PALE}" cellborder="0" cellspacing="0" cellpadding="0">'
         f'<tr><td fixedsize="true" width="{width - 2}" height="{height - 2}">'
         f'<img scale="both" src="{html.escape(str(file))}"/></td></tr></table>'
     )
 
 
-def _text(text: str, colour: str, size: int) -> str:
+def markup(text: str, colour: str, size: int) -> str:
     """Text that stays text. Graphviz reads a backslash as an escape even in its HTML."""
     escaped = html.escape(printable(text)).replace("\\", "\\\\")
     return escaped and f'<font color="{colour}" point-size="{size}">{escaped}</font>'
-
-
-def _save_pictures(diagrams: Sequence[Diagram], folder: Path, suffix: str) -> dict[str, Path]:
-    files: dict[str, Path] = {}
-    for prefix, diagram in _prefixed(diagrams):
-        for card in diagram.cards:
-            if card.picture is not None:
-                files[prefix + card.name] = file = folder / f"picture{len(files)}{suffix}"
-                file.write_bytes(encode(card.picture, suffix))
-    return files
 
 
 def _standalone(svg: str, files: Mapping[str, Path]) -> str:

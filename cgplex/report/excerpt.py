@@ -15,7 +15,7 @@ def excerpt(sample: Sample, side_px: int) -> Sample:
     image, labels = sample.load()
     row = _middle(labels.max(axis=1) > 0)
     column = _middle(labels[row] > 0)
-    window = _around(row, side_px, sample.height), _around(column, side_px, sample.width)
+    window = around(row, side_px, sample.height), around(column, side_px, sample.width)
     pair = image[window].copy(), labels[window].copy()
     return replace(sample, height=len(pair[1]), width=pair[1].shape[1], load=lambda: pair)
 
@@ -25,6 +25,6 @@ def _middle(marked: np.ndarray) -> int:
     return int(places[len(places) // 2]) if places.size else len(marked) // 2
 
 
-def _around(centre: int, side: int, length: int) -> slice:
+def around(centre: int, side: int, length: int) -> slice:
     start = max(min(centre - side // 2, length - side), 0)
-    return slice(start, start + side)
+    return slice(start, min(start + side, length))

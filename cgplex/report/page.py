@@ -14,8 +14,11 @@ from cgplex.messages import counted, printable
 from cgplex.metrics import headline, spell_score
 from cgplex.options import as_flags
 from cgplex.pipeline.graph import Pipeline
+from cgplex.pipeline.listing import listing
+from cgplex.pipeline.losses import Losses, losses_of
+from cgplex.pipeline.wording import Wording
 from cgplex.report import charts, pictures
-from cgplex.report.bypass import measure_bypass
+from cgplex.report.bypass import measure_bypass, measure_losses
 from cgplex.report.excerpt import MOST_WHOLE_PIXELS, excerpt
 from cgplex.report.gallery import gallery, worst_first
 from cgplex.report.graph import to_svg
@@ -23,10 +26,10 @@ from cgplex.report.run import TrainingRun
 from cgplex.workers import one_opencv_thread
 
 _MOST_LISTED = 1000
-_MOST_THUMBNAILS = 40
+_MOST_THUMBNAILS = 100
 _WINDOW_PX = 1200
 _MOST_SCRIPT_BYTES = 100_000
-_MOST_PANEL_BYTES = 700_000
+_MOST_PANEL_BYTES = 1_400_000
 
 _WORDS = {
     "train": "training",
@@ -71,7 +74,9 @@ def _content(run: TrainingRun) -> dict[str, Any]:
         example, window = excerpt(example, _WINDOW_PX), _WINDOW_PX
         training = (example,)
     pictured = example if pipeline.nodes <= _MOST_THUMBNAILS else None
-    panels = _panels(run, pictured)
+    losses = losses_of(pipeline, run.training.get("losses"))
+    losses = losses or losses_of(pipeline, measure_losses(pipeline, training))
+    panels = _panels(run, pictured, losses)
     ranked_by = " ".join(map(_word, str(run.training.get("ranked_by", "score")).split()))
     front = charts.Curve("", [(each.pipeline.nodes, each.score) for each in panels])
     scores, metric = _scores(run), headline(pipeline.task)
@@ -88,6 +93,7 @@ def _content(run: TrainingRun) -> dict[str, Any]:
         "front": charts.chart([front], "active nodes", ranked_by, 0.001),
         "history": charts.history_charts(run),
         "bypass": measure_bypass(pipeline, training) if pipeline.nodes else None,
+        "wording": Wording(pipeline),
         "gallery": gallery(run),
         "outcomes": pictures.outcomes(pipeline.task),
         "most_listed": _MOST_LISTED,
@@ -110,22 +116,24 @@ def _example(run: TrainingRun) -> Sample:
     return ranked[len(ranked) // 2]
 
 
-def _panels(run: TrainingRun, example: Sample | None) -> list[Panel]:
+def _panels(run: TrainingRun, example: Sample | None, losses: Losses | None) -> list[Panel]:
     """Rows are drawn from the smallest up while there is room, and the chosen one always."""
     panels, room = [], _MOST_PANEL_BYTES
     for score, pipeline in run.front or [(0.0, run.pipeline)]:
         if pipeline == run.pipeline:
-            panels.append(_panel(score, pipeline, example))
+            panels.append(_panel(score, pipeline, example, losses))
         elif room > 0:
-            panels.append(_panel(score, pipeline, None))
+            panels.append(_panel(score, pipeline, None, None))
             room -= len(panels[-1].svg) + len(panels[-1].script)
         else:
             panels.append(Panel(score, pipeline))
     return panels
 
 
-def _panel(score: float, pipeline: Pipeline, example: Sample | None) -> Panel:
-    svg = to_svg(pipeline.lenient(), example.load()[0] if example else None)
+def _panel(
+    score: float, pipeline: Pipeline, example: Sample | None, losses: Losses | None
+) -> Panel:
+    svg = to_svg(pipeline.lenient(), example.load()[0] if example else None, losses)
     try:
         script = to_python(pipeline)
     except CgplexError as error:
@@ -151,6 +159,7 @@ def _environment() -> Environment:
         "message": lambda text: printable(as_flags(text)),
         "score": spell_score,
         "counted": counted,
+        "listing": listing,
         "rgb": lambda colour: "#{:02x}{:02x}{:02x}".format(*colour),
     }
     return environment

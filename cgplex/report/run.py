@@ -12,8 +12,8 @@ from cgplex.pipeline.graph import Pipeline
 class HistoryRow(NamedTuple):
     """A run's state at one generation. Scores are the search's own, on varied training images.
 
-    They are IoU, except in the stage "endpoint" of an instance task: there, a smoothed AP50.
-    `class_index` counts the classes of a multiclass task in the order of `Pipeline.values[1:]`.
+    They are IoU, as a mean over any classes, or a smoothed AP50 for instances, or the user's
+    fitness. `stage` is "layer 1", "layer 2" and so on, then "refine". `class_index` is always 0.
     """
 
     run: int

@@ -16,7 +16,15 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from report import builders
-from report.builders import BUILT_IN, COLOUR_INPUTS, ENDINGS, blobs, chain, random_pipeline
+from report.builders import (
+    BUILT_IN,
+    COLOUR_INPUTS,
+    ENDINGS,
+    blobs,
+    chain,
+    random_pipeline,
+    random_sums,
+)
 
 import cgplex
 from cgplex.cli import main
@@ -30,6 +38,7 @@ from cgplex.pipeline.graph import join
 from cgplex.pipeline.planes import Input
 from cgplex.pipeline.plugins import load_plugin
 from cgplex.pipeline.scaling import Scaling
+from cgplex.pipeline.wording import Wording
 
 RNGS = st.integers(0, 2**32).map(np.random.default_rng)
 SHAPES = st.sampled_from([(45, 62), (1, 1), (3, 40), (33, 7)])
@@ -130,6 +139,33 @@ def test_every_task_alone_and_as_an_ensemble(rng, task, shrink, voters, nodes):
     assert_plain(Model(pipeline).to_python())
 
 
+@settings(max_examples=40)
+@given(
+    rng=RNGS,
+    task=st.sampled_from(["semantic", "instance", "multiclass"]),
+    shape=SHAPES,
+    shrink=st.integers(1, 3),
+    voters=st.sampled_from([1, 1, 2]),
+)
+def test_sums_at_any_scales(rng, task, shape, shrink, voters):
+    members = [random_sums(rng, task, shrink=shrink) for _ in range(voters)]
+    model = Model(join(members, "vote") if voters > 1 else members[0])
+    assert_same(model, blobs(rng, (*shape, 3)))
+    assert_plain(model.to_python())
+
+
+def test_curves_are_constants_and_sentences_are_comments():
+    pipeline = random_sums(np.random.default_rng(0), layers=(5, 3))
+    script, namespace = Model(pipeline).to_python(), exported(Model(pipeline))
+    sums = [step for step in pipeline.steps if step.is_sum]
+    assert len(sums) == 2
+    for step in sums:
+        curves = step.parameters["curves"]
+        assert namespace[f"{step.name.upper()}_CURVES"] == curves
+        assert all(f"\n    {each},  # " in script for each in curves)
+        assert all(f",  # {each}\n" in script for each in Wording(pipeline).sentences(step))
+
+
 @settings(max_examples=120)
 @given(
     rng=RNGS,
@@ -178,6 +214,8 @@ def test_names_may_be_those_of_functions_and_keywords():
 def test_class_names_stay_text(name):
     model = Model(builders.multiclass(np.random.default_rng(0), {1: name, 2: "other"}, nodes=0))
     assert exported(model)["CLASSES"] == {0: "background", 1: name, 2: "other"}
+    model = Model(random_sums(np.random.default_rng(0), "multiclass", (1,), classes=(name, "b")))
+    assert_plain(model.to_python())
 
 
 def test_the_script_holds_a_line_for_each_node_and_nothing_unused():

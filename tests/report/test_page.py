@@ -210,7 +210,9 @@ def test_the_page_in_a_browser(browser, tmp_path):
     models = [Model(builders.multiclass(rng, {1: MARKUP, 2: "b"}, n)) for n in (0, 1, 3)]
     rows = tuple(Row(0.3 + 0.1 * n, model.pipeline) for n, model in enumerate(models))
     model = models[1]
-    history = [HistoryRow(0, g // 5, "explore", g, g / 10, g / 10, g % 3) for g in range(10)]
+    history = [
+        HistoryRow(0, 0, ("layer 1", "refine")[g // 5], g, g / 10, g / 10, g % 3) for g in range(10)
+    ]
     given = samples("train", 4, name=MARKUP) + samples("test", 3, name="bad\udcff")
     run = make_run(model.pipeline, given, history)
     run = replace(run, front=rows, settings={"functions": MARKUP})
@@ -233,6 +235,8 @@ def test_the_page_in_a_browser(browser, tmp_path):
     assert captions == [f"{score:.3f} {name}" for score, name in expected]
     assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 7
     assert page.locator("#history .line").count() == 4
+    assert page.locator("#history .legend span").all_text_contents() == ["layer 1", "refine"]
+    assert page.locator("#history svg").first.get_by_text("IoU", exact=True).count() == 1
     assert page.locator("#bypass code").count() == model.nodes
     assert run.command in page.inner_text("#settings")
     assert page.title().startswith("cgplex")

@@ -9,6 +9,7 @@ from PIL import Image
 import cgplex
 from cgplex.endpoints import ENDPOINTS
 from cgplex.operators import OPERATORS
+from cgplex.operators.evidence import SUM
 
 HERE = Path(__file__).parent
 RECORDED = json.loads((HERE / "operators.json").read_text())
@@ -26,9 +27,11 @@ def test_a_stored_model_opens_whole_and_gives_the_same_pixels(path, tmp_path):
 
 
 def digest(name, parameters):
-    operator = OPERATORS.get(name) or ENDPOINTS[name]
+    operator = {SUM.name: SUM, **ENDPOINTS, **OPERATORS}[name]
     first = np.asarray(Image.open(HERE / "version1/semantic/image.png"))
-    planes = (first, first[::-1].copy())[: len(operator.inputs)]
+    planes = (first, first[::-1].copy())[: len(operator.inputs) or 2]
+    if operator is SUM:
+        parameters = parameters | {"curves": [tuple(map(tuple, c)) for c in parameters["curves"]]}
     return hashlib.sha256(operator.function(*planes, **parameters).tobytes()).hexdigest()[:12]
 
 

@@ -18,6 +18,7 @@ from cgplex.pipeline.intensity import own_ranges, sampled_rows, trained_ranges
 from cgplex.pipeline.lowering import RESULT, SCALED, Call, lower
 from cgplex.pipeline.running import reserve_memory
 from cgplex.pipeline.scaling import CHECKED_PIXELS, MEASURED_PIXELS, match_channels, to_uint8
+from cgplex.pipeline.wording import Wording
 from cgplex.version import __version__
 
 SUFFIXES = (".py",)
@@ -43,6 +44,7 @@ def scale_image(image, any_range):
 _RESERVED = {"segment", "scale_image", "image", "any_range", "picked", "sample"}
 _RESERVED |= {"RANGES", "BACKGROUNDS", "BLANKS", "CLASSES"}
 _NEXT_LINE = "\n    "
+_CURVES = "The curves: knots of a grey level and its evidence, in 16ths of a grey"
 
 
 def export(pipeline: Pipeline) -> str:
@@ -72,10 +74,14 @@ def _script(pipeline: Pipeline) -> str:
     parts += _section("Input planes, the form of the result, and memory", _take(bundle))
     scaling = [*_scaling_constants(pipeline), _scale_image(pipeline, bundle), *_take(bundle)]
     parts += _section("Reading the array, and checking its scale", scaling)
-    arguments = {call.name: _keywords(call, bundle) for call in calls}
+    sums = [step for step in pipeline.steps if step.is_sum]
+    curves = {step.name: bundle.free_name(f"{step.name}_curves".upper()) for step in sums}
+    parts[:0] = _section(_CURVES, [_curves(curves[step.name], step) for step in sums])
+    arguments = {call.name: _keywords(call, bundle, curves) for call in calls}
     parts += _section("Arrays fitted to the training images", _take(bundle))
 
-    body = _NEXT_LINE.join([reserve, *_lines(calls, functions, arguments, bundle.taken)])
+    lines = _lines(calls, functions, arguments, bundle.taken, Wording(pipeline))
+    body = _NEXT_LINE.join([reserve, *lines])
     segment = _SEGMENT.format(returns=_RETURNS[pipeline.task], body=body)
     script = "\n\n\n".join(["\n\n".join(_head(pipeline, bundle)), segment, *parts]) + "\n"
     own = [step for step in (*pipeline.steps, *pipeline.endpoints) if not step.operator.built_in]
@@ -152,11 +158,19 @@ def _scale_image(pipeline: Pipeline, bundle: Bundle) -> str:
     return _SCALE_IMAGE.format(body=_NEXT_LINE.join(lines))
 
 
-def _keywords(call: Call, bundle: Bundle) -> list[str]:
+def _curves(constant: str, step: Step) -> str:
+    terms = zip(step.parameters["curves"], step.inputs, strict=True)
+    lines = [f"{literal(curve)},  # {name}" for curve, name in terms]
+    return _NEXT_LINE.join([f"{constant} = (", *lines]) + "\n)"
+
+
+def _keywords(call: Call, bundle: Bundle, curves: Mapping[str, str]) -> list[str]:
     """An array becomes a constant, which keeps its line short and is made only once."""
     keywords = []
     for key, value in call.arguments.items():
-        if isinstance(value, np.ndarray):
+        if key == "curves" and call.name in curves:
+            spelled = curves[call.name]
+        elif isinstance(value, np.ndarray):
             spelled = bundle.free_name(f"{call.name}_{key}".upper())
             bundle.definitions[spelled] = str(assignment(spelled, value))
         else:
@@ -170,6 +184,7 @@ def _lines(
     functions: Mapping[str, str],
     keywords: Mapping[str, list[str]],
     taken: set[str],
+    wording: Wording,
 ) -> Iterator[str]:
     """A line for each value that has a name or is used twice. The rest are written in place."""
     uses = Counter(name for call in calls for name in call.inputs)
@@ -179,8 +194,16 @@ def _lines(
         arguments = [*(written[name] for name in call.inputs), *keywords[call.name]]
         text = f"{functions[call.name]}({', '.join(arguments)})"
         written[call.name] = variables.get(call.name, text)
-        if call.name in variables:
-            yield f"{variables[call.name]} = {text}"
+        step = call.origin if isinstance(call.origin, Step) else None
+        comment = f"  # {phrase}" if step and (phrase := wording.phrase(step)) else ""
+        if step and step.is_sum:
+            yield f"{variables[call.name]} = {functions[call.name]}({comment}"
+            for name, sentence in zip(call.inputs, wording.sentences(step), strict=True):
+                yield f"    {written[name]},  # {sentence}"
+            yield f"    {', '.join(keywords[call.name])},"
+            yield ")"
+        elif call.name in variables:
+            yield f"{variables[call.name]} = {text}{comment}"
     yield f"return {written[RESULT]}"
 
 
