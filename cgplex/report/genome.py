@@ -140,7 +140,7 @@ def _cell(kind: CardKind, title: str, lines: Sequence[str]) -> tuple[CardKind, C
     ink, content = FAINT_INK if kind == "inactive" else INK, Canvas(_CELL)
     content.paragraph(_GAP, _GAP, title, Style(8, ink, bold=True))
     for line in lines:
-        content.paragraph(_GAP, content.height, line, Style(8, ink))
+        content.paragraph(_GAP, content.height, line, Style(8, ink), _GAP)
     return kind, content
 
 
