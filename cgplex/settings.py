@@ -36,7 +36,7 @@ class Settings:
     generations: int | None = option(None, "A budget of generations per run.", kind=int, low=0)
     seed: int = option(0, "The seed of all random choices.", kind=int, low=0)
     runs: int | None = option(
-        None, "Searches side by side, whose fronts merge into one: 4, or 1 under `preset='paper'`.",
+        None, "Searches side by side, whose fronts merge into one: 1, or 3 for an ensemble.",
         kind=int, low=1, high=255,
     )  # fmt: skip
     selection: str = option(
@@ -67,8 +67,8 @@ class Settings:
     )
     endpoint: str | None = option(
         None,
-        "The last step: threshold, watershed, components, ellipse, hough or your own. By default "
-        "watershed for instances and threshold otherwise.",
+        "The last step: threshold, grow_cores, watershed, components, ellipse, hough or your own. "
+        "By default grow_cores for instances and threshold otherwise.",
         metavar="NAME",
     )
     fix: tuple[str, ...] = option(
@@ -77,7 +77,7 @@ class Settings:
         many=True,
         metavar="NAME=VALUE",
     )
-    max_nodes: int = option(30, "The length of the genome.", kind=int, low=4, high=200)
+    max_nodes: int = option(30, "The most active nodes, for each class.", kind=int, low=4, high=200)
     shrink: int | None = option(
         None,
         "Work at 1/N of the images' size. By default it follows the objects' thickness.",
@@ -96,10 +96,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         check(self)
-        paper = self.preset == "paper"
         settled = {
             "time": None if self.time is None else seconds(self.time),
-            "runs": self.runs or (1 if paper else 4),
+            "runs": self.runs or (3 if self.ensemble else 1),
             "functions": self.preset if self.functions is None else _function_names(self.functions),
             "endpoint": None if self.endpoint is None else _name(self.endpoint, is_endpoint=True),
             "fix": tuple(_assignments(self.fix)),

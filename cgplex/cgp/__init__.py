@@ -1,1 +1,1 @@
-"""Cartesian genetic programming: the search for a pipeline."""
+"""The search for a sum of evidence. Start at `search`, then `growth` and `refinement`."""

@@ -1,10 +1,13 @@
 """What a search scores on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cgplex.labels import IGNORE
+from cgplex.operators.registry import Plane
 from cgplex.pipeline.graph import Pipeline
 from cgplex.pipeline.lowering import SCALED, lower, walk
 
@@ -17,11 +20,24 @@ ALLOWANCE = 0.02
 
 @dataclass(frozen=True)
 class Case:
-    """Input planes and labels at the working size."""
+    """An image, a tile, a varied crop or an empty frame, at the working size."""
 
-    planes: tuple[np.ndarray, ...]
+    planes: tuple[Plane, ...]
     labels: np.ndarray
-    is_tile: bool
+    """Objects count from 1, and so do classes, in the order of the targets."""
+    targets: tuple[Plane, ...]
+    """For each target of a sum, the share of each pixel that belongs to it, out of 255."""
+    image: int
+    """The number of its training image. Empty frames count on after those."""
+
+    @cached_property
+    def objects(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Flat indices of the ignored pixels and of the objects' pixels, and where each starts."""
+        flat = self.labels.ravel()
+        pixels = np.flatnonzero(flat > 0)
+        pixels = pixels[np.argsort(flat[pixels], kind="stable")]
+        starts = np.unique(flat[pixels], return_index=True)[1]
+        return np.flatnonzero(flat == IGNORE), pixels, np.append(starts, pixels.size)
 
 
 @dataclass(frozen=True)
@@ -30,8 +46,6 @@ class EmptyFrames:
 
     images: tuple[np.ndarray, ...] = ()
     usual_share: float = 1.0
-    planes: tuple[tuple[np.ndarray, ...], ...] = ()
-    """Each frame's input planes, at the working size."""
 
     def discount(self, shares: ArrayLike) -> np.ndarray:
         """The factor for a score, given the share of each frame that was marked."""

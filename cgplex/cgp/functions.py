@@ -2,46 +2,77 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from cgplex.cgp.function_set import FunctionSet
-from cgplex.cgp.genome import Function
-from cgplex.endpoints import default_endpoint, find_endpoint
+from cgplex.endpoints import ENDPOINTS, Endpoint, default_endpoint, find_endpoint
 from cgplex.errors import CgplexError, did_you_mean
 from cgplex.labels import Task
-from cgplex.operators import Operator, find
+from cgplex.operators import Level, Operator, find
 from cgplex.operators.parameters import GENE_VALUES
 from cgplex.pipeline.graph import Pipeline, Step
 from cgplex.settings import Settings
 
-STARTERS = ("invert", "distance", "gaussian")
-"""The steps from a foreground to its first markers, needed whatever the function set."""
+INVERT = find("invert")
+"""Most endpoints want bright objects, so this is needed whatever the function set."""
+
+
+@dataclass(frozen=True)
+class Function:
+    """An operator or endpoint, how often it is tried, and the values of each parameter."""
+
+    operator: Operator
+    values: tuple[tuple[Any, ...], ...]
+    weight: float = 1.0
+
+    @property
+    def endpoint(self) -> Endpoint:
+        assert isinstance(self.operator, Endpoint)
+        return self.operator
+
+    @cached_property
+    def levels(self) -> tuple[int, ...]:
+        """The positions of the parameters that are grey levels."""
+        declared = self.operator.parameters.values()
+        return tuple(i for i, parameter in enumerate(declared) if isinstance(parameter, Level))
+
+    def place(self, position: int, value: Any) -> int:
+        """Where this value, or the nearest to it, stands among a parameter's."""
+        values = self.values[position]
+        if value in values:
+            return values.index(value)
+        return 0 if len(values) == 1 else int(np.abs(np.subtract(values, value)).argmin())
+
+    def nearest(self, position: int, value: Any) -> Any:
+        return self.values[position][self.place(position, value)]
 
 
 def functions_for(
-    function_set: FunctionSet, tiled: bool, endpoint: Function, start: Pipeline | None
-) -> tuple[Function, ...]:
-    """The set's operators, then with no weight any others that a starting genome needs."""
+    function_set: FunctionSet, tiled: bool, start: Pipeline | None
+) -> dict[Operator, Function]:
+    """The set's operators, then with no weight any others that a starting graph needs."""
     weights = {op: w for op, w in function_set.weights.items() if op.croppable or not tiled}
     weights = weights or dict(function_set.weights)
-    steps = start.steps if start else ()
-    needed = [step.operator for step in steps]
-    if not endpoint.endpoint.is_solved:
-        needed += map(find, STARTERS)
-    weights |= {operator: 0 for operator in needed if operator not in weights}
-    return tuple(Function(op, _values(function_set, op, steps), w) for op, w in weights.items())
+    steps = [step for step in start.steps if not step.is_sum] if start else []
+    weights |= {op: 0 for op in (INVERT, *(step.operator for step in steps)) if op not in weights}
+    return {op: Function(op, _values(function_set, op, steps), w) for op, w in weights.items()}
 
 
 def choose_endpoint(
     task: Task, settings: Settings, function_set: FunctionSet, start: Pipeline | None
 ) -> Function:
     usual = default_endpoint(task).name
-    name = settings.endpoint or (start.endpoints[0].operator.name if start else usual)
+    name = settings.endpoint or _implied(task, settings, start).name
     try:
         operator = find_endpoint(name)
     except CgplexError as error:
         raise CgplexError(f"`endpoint`: {error}") from error
-    if operator.joins or (task == "instance" and not operator.gives_objects):
+    is_part = operator.joins or operator.serves_as == "margin"
+    if is_part or (task == "instance" and not operator.gives_objects):
         raise CgplexError(f"`endpoint='{name}'` cannot end a pipeline here. Try {usual}.")
     if task == "multiclass" and not operator.is_solved:
         raise CgplexError(f"`endpoint='{name}'` finds objects. Use `task='instance'` or semantic.")
@@ -51,6 +82,16 @@ def choose_endpoint(
         key, value = _fixed(operator, entry)
         values[key] = (value,)
     return Function(operator, tuple(values.values()))
+
+
+def _implied(task: Task, settings: Settings, start: Pipeline | None) -> Operator:
+    """The start's endpoint, or the task's own unless `fix` names the parameters of another."""
+    usual = default_endpoint(task)
+    if start:
+        return usual if task == "multiclass" else start.endpoints[0].operator
+    fixed = {str(entry).partition("=")[0].strip() for entry in settings.fix}
+    others = [e for e in ENDPOINTS.values() if e.built_in and e.inputs[1:] and task == "instance"]
+    return next((e for e in (usual, *others) if fixed <= e.parameters.keys()), usual)
 
 
 def _values(

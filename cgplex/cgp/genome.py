@@ -1,157 +1,95 @@
-"""The fixed-length integer genome, and the graph of active nodes that it stands for."""
+"""The genome: one row of a fixed number of nodes, each of which reads only earlier ones.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple
+The active nodes come first. The inactive ones are spare branches, which came nearest to being
+terms and are tried again in every turn. Mutation works on the decoded nodes.
+"""
 
-import numpy as np
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-from cgplex.endpoints import Endpoint
-from cgplex.operators.declaration import Operator
-from cgplex.operators.parameters import GENE_VALUES, Level
+from cgplex.cgp import paper
+from cgplex.cgp.functions import INVERT
+from cgplex.cgp.graph import Computed, Graph, InputNode, Node, OperatorNode, active
+from cgplex.cgp.problem import Problem
 
-Genes = tuple[int, int, int, int, int]
-"""A node: its function, the addresses of two inputs, and two parameters in 0..255."""
-
-
-@dataclass(frozen=True)
-class Genome:
-    """One row of nodes, the addresses of the outputs, and a gene per endpoint parameter.
-
-    Addresses count the input planes first and then the nodes. A node reads only earlier ones.
-    """
-
-    nodes: tuple[Genes, ...]
-    outputs: tuple[int, ...]
-    tuning: tuple[int, ...] = ()
+ROW_PER_NODE = 10
+"""The row's length, in units of the most active nodes that a mask or a class may have."""
 
 
-class BoundOperator(NamedTuple):
-    """An operator with real values for its parameters."""
-
-    operator: Operator
-    parameters: Mapping[str, Any]
-    cost: float
-    key: int
+def row_length(problem: Problem) -> int:
+    return problem.max_nodes + (ROW_PER_NODE - 1) * problem.settings.max_nodes
 
 
-@dataclass(frozen=True)
-class Function:
-    """An operator or endpoint, with the values that the genes of each parameter pick from."""
-
-    operator: Operator
-    values: tuple[tuple[Any, ...], ...]
-    weight: float = 1.0
-    _calls: dict[tuple[int, ...], BoundOperator] = field(
-        default_factory=dict, repr=False, compare=False
-    )
-
-    @property
-    def endpoint(self) -> Endpoint:
-        assert isinstance(self.operator, Endpoint)
-        return self.operator
-
-    @cached_property
-    def levels(self) -> tuple[int, ...]:
-        """The positions of the parameters that are grey levels."""
-        declared = self.operator.parameters.values()
-        return tuple(i for i, parameter in enumerate(declared) if isinstance(parameter, Level))
-
-    def call(self, genes: Sequence[int]) -> BoundOperator:
-        """Genes that pick the same values give the same key."""
-        picks = tuple([g * len(v) // GENE_VALUES for g, v in zip(genes, self.values, strict=False)])
-        if picks not in self._calls:
-            chosen = [values[pick] for values, pick in zip(self.values, picks, strict=True)]
-            parameters = dict(zip(self.operator.parameters, chosen, strict=True))
-            cost = self.operator.cost_of(parameters)
-            self._calls[picks] = BoundOperator(self.operator, parameters, cost, hash(picks))
-        return self._calls[picks]
-
-    def gene(self, position: int, value: Any) -> int:
-        """A gene that gives a parameter this value, or the nearest that it can take."""
-        values = self.values[position]
-        if value in values:
-            return gene_for(values.index(value), len(values))
-        return gene_for(int(np.abs(np.subtract(values, value)).argmin()), len(values))
+def spare_branches(branches: Iterable[Node], used: Sequence[Computed], length: int) -> list[Node]:
+    """The first of the branches that fit into the row beside the nodes in use."""
+    held, kept = set(used), []
+    for branch in branches:
+        added = active([branch], held)
+        if len(held) + len(added) > length:
+            break
+        held.update(added)
+        kept += [branch] if added else []
+    return kept
 
 
-def gene_for(pick: int, choices: int) -> int:
-    return -(-pick * GENE_VALUES // choices)
+def describe(graph: Graph, spare: Sequence[Node], problem: Problem) -> dict[str, Any]:
+    """The whole row, with names and real parameters beside the genes."""
+    inputs = [InputNode(index) for index in range(len(problem.template.inputs))]
+    row = _paper_row(graph, problem) if graph.genes else _row(graph, spare, problem)
+    names = [plane.name for plane in problem.template.inputs] + [f"g{i}" for i in range(len(row))]
+    if graph.genes:
+        outputs = graph.genes[paper.NODE_GENES * len(row) :][: len(graph.outputs)]
+    else:
+        outputs = tuple([*inputs, *(node for node, _ in row)].index(n) for n in graph.outputs)
+    used = set(outputs)
+    for address, (node, genes) in reversed(list(enumerate(row, len(inputs)))):
+        used.update(genes[1 : 1 + len(node.inputs)] if address in used else ())
+    nodes = [
+        {
+            "name": names[address],
+            "operator": node.operator.name,
+            "inputs": [names[source] for source in genes[1 : 1 + len(node.inputs)]],
+            "parameters": _parameters(node),
+            "active": address in used,
+            "genes": genes,
+        }
+        for address, (node, genes) in enumerate(row, len(inputs))
+    ]
+    return {
+        "inputs": names[: len(inputs)],
+        "nodes": nodes,
+        "outputs": [names[address] for address in outputs],
+        "endpoint": problem.endpoint.operator.name,
+    }
 
 
-@dataclass(frozen=True)
-class Space:
-    """What genes mean. With no `endpoint`, the one output's threshold is solved, not evolved."""
-
-    n_inputs: int
-    functions: tuple[Function, ...]
-    endpoint: Function | None = None
-
-    def index(self, name: str) -> int | None:
-        names = [function.operator.name for function in self.functions]
-        return names.index(name) if name in names else None
+def _parameters(node: Computed) -> dict[str, Any]:
+    """Without a sum's curves, which are solved and so have no genes."""
+    own = node.arguments if isinstance(node, OperatorNode) else {}
+    return own | ({"scale": node.scale} if node.scale > 1 else {})
 
 
-class Graph(NamedTuple):
-    """A genome's active nodes, inputs before their readers, each under a key for what it computes.
-
-    An input plane's key is its address. Nodes that compute the same thing appear once.
-    """
-
-    nodes: dict[int, tuple[BoundOperator, tuple[int, ...]]]
-    outputs: tuple[int, ...]
-    endpoint: BoundOperator | None
-    key: int
-    active: dict[int, int]
-    """The key at each active address."""
-
-    @property
-    def size(self) -> int:
-        return len(self.nodes)
-
-    @property
-    def cost(self) -> float:
-        """The operators' nominal milliseconds per megapixel."""
-        return sum([call.cost for call, _ in self.nodes.values()])
+def _row(graph: Graph, spare: Sequence[Node], problem: Problem) -> list[tuple[Computed, list[int]]]:
+    """A node's genes: its function, its inputs' addresses, each parameter's place, its scale."""
+    length, operators = row_length(problem), list(problem.functions)
+    nodes = graph.nodes + active(spare_branches(spare, graph.nodes, length), graph.nodes)
+    inputs = len(problem.template.inputs)
+    addresses = {n: at for at, n in enumerate([*map(InputNode, range(inputs)), *nodes])}
+    row = []
+    for node in nodes + [OperatorNode(INVERT, (InputNode(0),), ())] * (length - len(nodes)):
+        genes = [len(operators), *(addresses[each] for each in node.inputs)]
+        if isinstance(node, OperatorNode):
+            function, genes[0] = problem.functions[node.operator], operators.index(node.operator)
+            genes += [*(function.place(*each) for each in enumerate(node.parameters)), node.scale]
+        row.append((node, genes))
+    return row
 
 
-def decode(genome: Genome, space: Space) -> Graph:
-    """Follow the outputs back to the inputs. Hashes of integers are the same in every process."""
-    nodes: dict[int, tuple[BoundOperator, tuple[int, ...]]] = {}
-    active: dict[int, int] = {}
-
-    def visit(address: int) -> int:
-        if address in active:
-            return active[address]
-        key = address
-        if address >= space.n_inputs:
-            index, first, second, *genes = genome.nodes[address - space.n_inputs]
-            call = space.functions[index].call(genes)
-            unary = len(call.operator.inputs) == 1
-            inputs = (visit(first),) if unary else (visit(first), visit(second))
-            key = hash((index, call.key, inputs))
-            nodes[key] = call, inputs
-        active[address] = key
-        return key
-
-    outputs = tuple([visit(address) for address in genome.outputs])
-    endpoint = space.endpoint.call(genome.tuning) if space.endpoint else None
-    return Graph(nodes, outputs, endpoint, hash((outputs, endpoint.key if endpoint else 0)), active)
-
-
-def gene_limits(space: Space, length: int) -> np.ndarray:
-    """For each of `length` nodes, one more than the largest value of each gene."""
-    limits = np.tile([len(space.functions), 0, 0, GENE_VALUES, GENE_VALUES], (length, 1))
-    limits[:, 1:3] = space.n_inputs + np.arange(length)[:, None]
-    return limits
-
-
-def random_genome(space: Space, length: int, rng: np.random.Generator) -> Genome:
-    n_outputs = len(space.endpoint.operator.inputs) if space.endpoint else 1
-    n_tuning = len(space.endpoint.values) if space.endpoint else 0
-    return Genome(
-        tuple(map(tuple, rng.integers(gene_limits(space, length)).tolist())),
-        tuple(rng.integers(space.n_inputs + length, size=n_outputs).tolist()),
-        tuple(rng.integers(GENE_VALUES, size=n_tuning).tolist()),
-    )
+def _paper_row(graph: Graph, problem: Problem) -> list[tuple[Computed, list[int]]]:
+    first, size = len(problem.template.inputs), paper.NODE_GENES
+    nodes = paper.nodes_at(range(first, first + problem.max_nodes), graph.genes, problem)
+    return [
+        (node, list(graph.genes[size * number : size * (number + 1)]))
+        for number, node in enumerate(nodes)
+        if isinstance(node, OperatorNode)
+    ]

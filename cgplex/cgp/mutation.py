@@ -1,232 +1,148 @@
-"""The structured mutation: small edits of the graph, until the active part of it changes."""
+"""Random branches, and small changes to one."""
 
-from bisect import bisect
-from collections.abc import Callable, Sequence
-from itertools import accumulate
-from typing import TypeVar
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
-from cgplex.cgp.editing import GenomeEditor
-from cgplex.cgp.evaluator import Evaluator
-from cgplex.cgp.front import Solution
-from cgplex.cgp.genome import Function, Genome, Graph, Space, decode, gene_for
-from cgplex.cgp.levels import follow_levels
-from cgplex.cgp.objectives import threshold_at
-from cgplex.operators.parameters import GENE_VALUES
+from cgplex.cgp.functions import Function
+from cgplex.cgp.graph import (
+    Computed,
+    InputNode,
+    Node,
+    OperatorNode,
+    SumNode,
+    active,
+    is_evidence,
+    substitute,
+)
+from cgplex.cgp.problem import Problem
+from cgplex.operators import find
+from cgplex.operators.evidence import EVEN_ODDS
 
 T = TypeVar("T")
-
-Mutation = Callable[[Genome, Graph], tuple[Genome, Graph]]
-
-ATTEMPTS = 1000  # A tiny function set can leave nothing to change.
-
-MOVES = {
-    "splice": 40,
-    "nudge": 25,
-    "swap": 14,
-    "rewire": 7,
-    "bypass": 7,
-    "move": 7,
-    "tune": 15,
-    "graft": 8,
-}
-GRAFT_JOINTS = ("blend", "blend", "blend", "blend", "multiply", "minimum", "maximum")
-BRANCH_DEPTHS = (0, 1, 1, 1, 2)
-
-# The chances that a splice is at an output, that a nudge comes too, and that levels follow.
-AT_OUTPUT, SECOND_EDIT, FOLLOW = 0.3, 0.2, 0.7
+BRANCH_NODES = MOST_DEPTH = 3
+SCALES = 1, 1, 2, 2, 4
+ATTEMPTS = 100
+_SMOOTH = find("smooth")
 
 
-class StructuredMutation:
-    """One small edit of the active graph, sometimes two."""
+def pick(items: Sequence[T], rng: np.random.Generator) -> T:
+    return items[int(rng.random() * len(items))]
+
+
+def nudge(function: Function, position: int, value: Any, rng: np.random.Generator) -> Any:
+    """A value of this parameter near the given one."""
+    values = function.values[position]
+    distance = 1 + int(abs(rng.normal()) * min(len(values) / 7, 12))
+    place = function.place(position, value) + (distance if rng.random() < 0.5 else -distance)
+    return values[min(max(place, 0), len(values) - 1)]
+
+
+def put(items: tuple[T, ...], at: int, item: T) -> tuple[T, ...]:
+    return (*items[:at], item, *items[at + 1 :])
+
+
+class Mutation:
+    """Makes branches that read the inputs and the nodes that are there already."""
 
     def __init__(
-        self,
-        space: Space,
-        rng: np.random.Generator,
-        evaluator: Evaluator,
-        donors: Sequence[Solution] = (),
+        self, problem: Problem, given: Sequence[Computed], rng: np.random.Generator
     ) -> None:
-        self.donors = donors
-        self.space, self.random, self.solve = space, rng.random, evaluator.best_threshold
-        self.evaluator = evaluator
-        functions = space.functions
-        self.any_function = list(accumulate(f.weight for f in functions))
-        self.one_input = list(
-            accumulate(f.weight * (len(f.operator.inputs) == 1) for f in functions)
-        )
-        self.joints = [
-            i
-            for name in GRAFT_JOINTS
-            if (i := space.index(name)) is not None and functions[i].weight
-        ]
-        possible = {"tune": space.endpoint, "graft": donors and self.joints}
-        moves = {name: w for name, w in MOVES.items() if possible.get(name, True)}
-        # Bound methods would form a cycle, and keep the evaluator's images alive after a slice.
-        self.moves = [getattr(type(self), name) for name in moves]
-        self.move_weights = list(accumulate(moves.values()))
-        invert = space.index("invert")
-        self.invert = invert if invert is not None and functions[invert].weight else None
+        self.functions, self.given, self.rng = problem.functions, given, rng
+        self.inputs = [InputNode(index) for index in range(len(problem.template.inputs))]
+        self._sums = [node for node in given if isinstance(node, SumNode)]
+        self._listed = list(self.functions.values())
+        # A fixed grey level holds from image to image only on evidence.
+        self._cumulative = {
+            evidence: np.cumsum([f.weight * (evidence or not f.levels) for f in self._listed])
+            for evidence in (True, False)
+        }
 
-    def __call__(self, genome: Genome, parent: Graph) -> tuple[Genome, Graph]:
-        self.keys = parent.active
-        self.active = [address for address in parent.active if address >= self.space.n_inputs]
+    def random_branch(self) -> Node:
+        smooth = self.functions.get(_SMOOTH)
         for _ in range(ATTEMPTS):
-            editor = GenomeEditor(genome, self.space)
-            if self.random() < SECOND_EDIT:
-                self.nudge(editor)
-            self.moves[self.weighted(self.move_weights)](self, editor)
-            if self.random() < FOLLOW:
-                case = self.below(len(self.evaluator.cases))
-                follow_levels(editor, genome, self.keys, self.evaluator, case)
-            if child := editor.finish():
-                graph = decode(child, self.space)
-                if graph.key != parent.key:
-                    return child, graph
-        return genome, parent
+            branch, draw = self.wrap(self._leaf()), self.rng.random()
+            if draw < 0.15 and smooth and smooth.weight and isinstance(branch, OperatorNode):
+                # Texture is a density of detail.
+                fine = replace(branch, scale=max(branch.scale // 2, 1))
+                radius = smooth.nearest(0, pick((2, 3, 4, 6), self.rng))
+                branch = OperatorNode(_SMOOTH, (fine,), (radius,), min(4 * fine.scale, 8))
+            elif draw < 0.35:
+                branch = self.wrap(branch)
+            if self.allows(branch):
+                return branch
+        return self._leaf()
 
-    def splice(self, editor: GenomeEditor) -> None:
-        """Put a new node after an existing one. A second input gets a short branch of its own."""
-        at_output = not self.active or self.random() < AT_OUTPUT
-        source = self.pick(editor.outputs if at_output else list(self.keys))
-        readers = self.readers(editor, source)
-        index = self.weighted(self.any_function)
-        first = second = source
-        if len(self.space.functions[index].operator.inputs) == 2:
-            second = self.second(editor, index, source)
-            if self.random() < 0.1:
-                first, second = second, first
-        self.redirect(editor, readers, self.new_node(editor, index, first, second))
+    def __call__(self, branch: Node) -> Node:
+        for _ in range(ATTEMPTS):
+            node = pick(active([branch], self.given) or [branch], self.rng)
+            (child,) = substitute([branch], {node: self.change(node)})
+            if child != branch and self.allows(child):
+                return child
+        return branch
 
-    def nudge(self, editor: GenomeEditor) -> None:
-        """Move a parameter a little."""
-        if self.active:
-            address = self.pick(self.active)
-            index, _, _, *genes = editor.genes(address)
-            for position, gene in self.nudged(self.space.functions[index], genes):
-                editor.set(address, 3 + position, gene)
+    def allows(self, branch: Node) -> bool:
+        """Whether this can be a term. Its curve does whatever a last pointwise step would."""
+        if isinstance(branch, OperatorNode) and len(branch.inputs) == 1 and _is_pointwise(branch):
+            return False
+        added = active([branch], self.given)
+        return len(added) <= BRANCH_NODES and all(map(self.is_sound, added))
 
-    def tune(self, editor: GenomeEditor) -> None:
-        """Move a parameter of the endpoint a little."""
-        assert self.space.endpoint
-        for position, gene in self.nudged(self.space.endpoint, editor.tuning):
-            editor.tuning[position] = gene
+    def is_sound(self, node: Computed) -> bool:
+        if isinstance(node, SumNode) or node.depth > MOST_DEPTH:
+            return False
+        if self.functions[node.operator].levels and not is_evidence(node):
+            return False
+        is_disguised = len(set(node.inputs)) < len(node.inputs) and _is_pointwise(node)
+        return not is_disguised and node.scale >= min(each.scale for each in node.inputs)
 
-    def swap(self, editor: GenomeEditor) -> None:
-        """Replace a node by one with another function."""
-        if self.active:
-            address = self.pick(self.active)
-            inputs = editor.inputs(address)
-            index = self.weighted(self.any_function)
-            second = inputs[-1]
-            if len(self.space.functions[index].operator.inputs) > len(inputs):
-                second = self.second(editor, index, inputs[0])
-            new = self.new_node(editor, index, inputs[0], second)
-            self.redirect(editor, self.readers(editor, address), new)
+    def wrap(self, node: Node, scale: int | None = None) -> Node:
+        """A random operator that reads this node."""
+        cumulative, rng = self._cumulative[is_evidence(node)], self.rng
+        if not cumulative[-1]:
+            return node
+        function = self._listed[cumulative.searchsorted(rng.random() * cumulative[-1], "right")]
+        parameters = tuple(
+            function.nearest(position, EVEN_ODDS + int(rng.integers(-40, 32)))
+            if position in function.levels
+            else pick(values, rng)
+            for position, values in enumerate(function.values)
+        )
+        inputs = (node, self._leaf(0.15))[: len(function.operator.inputs)]
+        scale = scale or max(pick(SCALES, rng), node.scale)
+        return OperatorNode(function.operator, inputs, parameters, scale)
 
-    def rewire(self, editor: GenomeEditor) -> None:
-        """Let a node or an output read something else."""
-        address = self.pick([*self.active, None])
-        if address is None:
-            everything = self.space.n_inputs + editor.length
-            new = self.source(everything) if self.random() < 0.8 else self.below(everything)
-            editor.outputs[self.below(len(editor.outputs))] = new
-        else:
-            editor.set(address, 1 + self.below(len(editor.inputs(address))), self.source(address))
+    def change(self, node: Node) -> Node:
+        """Extend it, nudge a parameter or its scale, swap its function, bypass it or rewire it."""
+        draw, rng = self.rng.random(), self.rng
+        if not isinstance(node, OperatorNode) or draw < 0.17:
+            return self.wrap(node)
+        if draw < 0.5 and node.parameters:
+            at = int(rng.integers(len(node.parameters)))
+            value = nudge(self.functions[node.operator], at, node.parameters[at], rng)
+            return replace(node, parameters=put(node.parameters, at, value))
+        if 0.5 <= draw < 0.62:
+            scale = pick((node.scale // 2, node.scale * 2), rng)
+            return replace(node, scale=min(max(scale, 1), SCALES[-1]))
+        if 0.62 <= draw < 0.74:
+            return self.wrap(node.inputs[0], node.scale)
+        if 0.74 <= draw < 0.78:
+            return node.inputs[0]
+        at = int(rng.integers(len(node.inputs)))
+        read = self._leaf(0.25) if rng.random() < 0.6 else self.wrap(node.inputs[at])
+        return replace(node, inputs=put(node.inputs, at, read))
 
-    def bypass(self, editor: GenomeEditor) -> None:
-        """Take a node out."""
-        if self.active:
-            address = self.pick(self.active)
-            self.redirect(editor, self.readers(editor, address), self.pick(editor.inputs(address)))
+    def _leaf(self, evidence: float = 0.45) -> Node:
+        """A plane that is there already: with this chance a sum, and mostly the latest."""
+        draw = self.rng.random()
+        if self._sums and draw < evidence:
+            return self._sums[-1] if draw < 0.8 * evidence else pick(self._sums, self.rng)
+        if self.given and self.rng.random() < 0.45:
+            return pick(self.given, self.rng)
+        return pick(self.inputs, self.rng)
 
-    def move(self, editor: GenomeEditor) -> None:
-        """Take a node out and splice in another, so that a graph can change without growing."""
-        self.splice(editor)
-        self.bypass(editor)
 
-    def graft(self, editor: GenomeEditor) -> None:
-        """Join in what another search found, turned so that the two agree on what is bright."""
-        donor, index = self.pick(self.donors), self.pick(self.joints)
-        source = self.pick(editor.outputs if self.random() < 0.6 else list(self.keys))
-        readers, second = self.readers(editor, source), editor.graft(donor.genome)
-        agree = threshold_at(donor.solved)[1] == self.solve(self.keys[source])[1]
-        genes = []
-        if (function := self.space.functions[index]).values:
-            genes = [function.gene(0, (0.1 + 0.6 * self.random()) * (1 if agree else -1))]
-        elif not agree and self.invert is not None:
-            second = editor.add(self.invert, second, second, ())
-        self.redirect(editor, readers, editor.add(index, source, second, genes))
-
-    def second(self, editor: GenomeEditor, index: int, beside: int) -> int:
-        """What a new two-input node reads besides: a short branch, or as a guide, a plane."""
-        if self.space.functions[index].operator.inputs[1] == "guide" and self.random() < 0.8:
-            return self.below(self.space.n_inputs)
-        address = beside if self.random() < 0.25 else self.source(beside + 1)
-        for _ in range(self.pick(BRANCH_DEPTHS) if self.one_input[-1] else 0):
-            address = self.new_node(editor, self.weighted(self.one_input), address, address)
-        return address
-
-    def new_node(self, editor: GenomeEditor, index: int, first: int, second: int) -> int:
-        """Add a node with random parameters, but with levels that suit what it reads."""
-        function = self.space.functions[index]
-        inputs, genes = [first, second], [self.below(GENE_VALUES), self.below(GENE_VALUES)]
-        for slot, position in enumerate(function.levels):
-            if inputs[slot] in self.keys:
-                level, bright = self.solve(self.keys[inputs[slot]])
-                if not bright and self.invert is not None and function.operator.reach != 0:
-                    inputs[slot] = editor.add(self.invert, inputs[slot], inputs[slot], ())
-                    level = 254 - level
-                spread = self.pick((0, 4, 16, 48))
-                genes[position] = function.gene(position, level + round(spread * self.offset()))
-        return editor.add(index, inputs[0], inputs[1], genes)
-
-    def nudged(self, function: Function, genes: Sequence[int]) -> list[tuple[int, int]]:
-        free = [position for position, values in enumerate(function.values) if len(values) > 1]
-        if not free:
-            return []
-        position = self.pick(free)
-        choices = len(function.values[position])
-        step = 1 + int(self.random() ** 3 * min(choices / 3, 40))
-        pick = genes[position] * choices // GENE_VALUES + self.pick((-step, step))
-        return [(position, gene_for(min(max(pick, 0), choices - 1), choices))]
-
-    def readers(self, editor: GenomeEditor, source: int) -> list[tuple[int | None, int]]:
-        """Links from `source`, as (node, input) or (None, output): all of them, or just one."""
-        links: list[tuple[int | None, int]] = [
-            (None, slot) for slot, address in enumerate(editor.outputs) if address == source
-        ]
-        for address in (*self.active, *range(self.space.n_inputs + editor.length, editor.end)):
-            links += [
-                (address, i) for i, read in enumerate(editor.inputs(address)) if read == source
-            ]
-        return [self.pick(links)] if len(links) > 1 and self.random() < 0.6 else links
-
-    def redirect(
-        self, editor: GenomeEditor, links: list[tuple[int | None, int]], source: int
-    ) -> None:
-        for address, slot in links:
-            if address is None:
-                editor.outputs[slot] = source
-            else:
-                editor.set(address, 1 + slot, source)
-
-    def source(self, before: int) -> int:
-        """An input plane, or an active node that comes before an address."""
-        earlier = [address for address in self.active if address < before]
-        if earlier and self.random() < 0.5:
-            return self.pick(earlier)
-        return self.below(self.space.n_inputs)
-
-    def offset(self) -> float:
-        return self.random() - self.random()
-
-    def below(self, limit: int) -> int:
-        return int(self.random() * limit)
-
-    def pick(self, items: Sequence[T]) -> T:
-        return items[int(self.random() * len(items))]
-
-    def weighted(self, cumulative: Sequence[float]) -> int:
-        return bisect(cumulative, self.random() * cumulative[-1])
+def _is_pointwise(node: OperatorNode) -> bool:
+    return node.operator.built_in and node.operator.reach_of(node.arguments) == 0

@@ -1,152 +1,140 @@
-"""Taking all runs through the stages, in short slices that any worker can do."""
+"""Taking all runs through their budgets, in short slices that any worker can do."""
 
+import threading
 import time
 from collections.abc import Iterator, Sequence
-from copy import copy
 from dataclasses import dataclass, field
 from math import ceil, inf
+from typing import NamedTuple
 
-from cgplex.cgp.evaluator import Evaluator
-from cgplex.cgp.evolve import Limit, Search, evolve
 from cgplex.cgp.problem import Problem
-from cgplex.cgp.starts import begin
-from cgplex.pipeline.graph import Pipeline
+from cgplex.cgp.search import begin, copied, set_budget, step
+from cgplex.cgp.state import Budget, Search
+from cgplex.cgp.workspace import Workspace
 from cgplex.pipeline.running import reserve_memory
 from cgplex.settings import PAPER_GENERATIONS
 from cgplex.workers import Workers, one_opencv_thread
 
-WORK_PER_RUN = 14_000
-"""The default budget, in the evaluator's nominal milliseconds."""
+WORK_PER_RUN = 50_000
+"""The default budget, in declared milliseconds."""
 
 SLICE_SECONDS = 1.5
-_SHORTEST_SLICE = 0.03
+_FIRST_RATE, _LEAST_REVISION = 800, 0.04
+"""The work in a second, until it is measured, and the error in it that is let pass."""
+
+
+class Schedule(NamedTuple):
+    """What repeats a run exactly: how many steps it took, and its budget at each."""
+
+    steps: int
+    budgets: Sequence[Budget]
 
 
 @dataclass
 class State:
-    """The searches of each stage begun so far, by stage number and run."""
+    """The search of each run that has begun, and the wall-clock seconds that they have had."""
 
-    searches: dict[int, list[Search]] = field(default_factory=dict)
+    searches: list[Search] = field(default_factory=list)
     seconds: float = 0.0
 
-    def generations(self) -> list[list[int]]:
-        return [[search.generation for search in runs] for _, runs in sorted(self.searches.items())]
+    def schedules(self) -> list[Schedule]:
+        return [Schedule(search.steps, search.budgets) for search in self.searches]
 
 
-def advance(problem: Problem, job: tuple[int, Search, Limit]) -> Search:
-    """One slice of one search. The given search is left as it was."""
-    number, search, limit = job
-    stage, search = problem.stages[number], copy(search)
-    search.front, search.memory = dict(search.front), dict(search.memory)
-    search.history = list(search.history)
-    reserve_memory((sum(case.labels.size for case in problem.cases), 1))
+class Slice(NamedTuple):
+    run: int
+    search: Search | None
+    budgets: Sequence[Budget]
+    """Each takes effect at its step."""
+    steps: float
+    seconds: float
+
+
+def advance(problem: Problem, spaces: dict[int, Workspace], job: Slice) -> Search:
+    """One slice of one search, which is left as it was. `spaces` keeps each thread's caches."""
+    deadline = time.monotonic() + job.seconds
+    space = spaces.setdefault(threading.get_ident(), Workspace(problem))
+    reserve_memory((space.screen.pixels + space.rest.pixels, 1))
     with one_opencv_thread():
-        objective = problem.objective(stage)
-        evaluator = Evaluator(problem.cases, problem.empty_frames, objective, search.memory)
-        evolve(search, problem.space(stage), evaluator, problem.settings, limit)
-    return search
+        search = copied(job.search) if job.search else begin(space, job.run)
+        while True:
+            for budget in job.budgets:
+                if budget.step == search.steps and budget not in search.budgets:
+                    set_budget(search, space, budget.amount, budget.counts_generations)
+            if search.left <= 0 or search.steps >= job.steps or time.monotonic() > deadline:
+                return search
+            step(search, space)
 
 
-def run_stages(
-    problem: Problem,
-    state: State,
-    workers: Workers,
-    start: Pipeline | None,
-    seconds: float | None,
-    replay: Sequence[Sequence[int]] | None,
-) -> Iterator[tuple[int, float]]:
-    """Advance `state`, yielding the stage and the share of the budget spent after each slice.
+def run_counted(
+    problem: Problem, state: State, workers: Workers, replay: Sequence[Schedule] | None
+) -> Iterator[float]:
+    """Spend the settings' generations or the usual work, or repeat what was recorded.
 
-    `seconds` is the wall-clock budget of all stages, of which `state.seconds` has gone.
+    After each slice, yields the share that is done.
     """
-    began, done = time.monotonic() - state.seconds, 0.0
-    for number, stage in enumerate(problem.stages):
-        done += stage.share
-        if _is_over(problem, state, number):
-            continue
-        searches = state.searches[number] = _searches(problem, state, number, start)
-        limits = [
-            Limit(generations=replay[number][run])
-            if replay
-            else _limit(problem, state, number, run)
-            for run in range(len(searches))
-        ]
-        deadline = inf if seconds is None else began + done * seconds
-        for _ in _slices(number, searches, limits, workers, deadline):
-            state.seconds = time.monotonic() - began
-            if seconds is not None:
-                yield number, min(state.seconds / seconds, 1)
+    generations = problem.settings.generations
+    if generations is None and problem.is_paper:
+        generations = PAPER_GENERATIONS
+    budget = (WORK_PER_RUN, False) if generations is None else (generations, True)
+    runs = waiting = list(range(problem.settings.runs or 1))
+    while waiting:
+        jobs = []
+        for run in waiting:
+            search = _search(state, run)
+            own = [Budget(search.steps if search else 0, *budget)]
+            steps, budgets = replay[run] if replay else (inf, own)
+            jobs.append(Slice(run, search, budgets, steps, SLICE_SECONDS))
+        for _ in _advance_all(state, workers, jobs):
+            if replay:
+                yield sum(s.steps for s in state.searches) / (sum(r.steps for r in replay) or 1)
             else:
-                yield number, done - stage.share * _share_left(searches, limits)
-
-
-def run_further(
-    problem: Problem, state: State, workers: Workers, start: Pipeline | None, seconds: float
-) -> Iterator[tuple[int, float]]:
-    """The same with no budget: share these seconds among the stages that are not over."""
-    numbers = [n for n in range(len(problem.stages)) if not _is_over(problem, state, n)]
-    total = sum(problem.stages[number].share for number in numbers)
-    began = deadline = time.monotonic()
-    for number in numbers:
-        deadline += seconds * problem.stages[number].share / total
-        searches = state.searches[number] = _searches(problem, state, number, start)
-        for _ in _slices(number, searches, [Limit()] * len(searches), workers, deadline):
-            yield number, min((time.monotonic() - began) / seconds, 1)
-
-
-def _is_over(problem: Problem, state: State, number: int) -> bool:
-    """Whether a later stage has gone on from this one."""
-    return number + 1 in state.searches and bool(problem.earlier(number + 1))
-
-
-def _slices(
-    number: int, searches: list[Search], limits: Sequence[Limit], workers: Workers, deadline: float
-) -> Iterator[None]:
-    """Advance one stage's searches in place, until their limits or the monotonic deadline."""
-    while waiting := [
-        run for run, s in enumerate(searches) if not (s.front and limits[run].reached(s))
-    ]:
-        left = deadline - time.monotonic()
-        length = min(SLICE_SECONDS, left / ceil(len(waiting) / workers.jobs))
-        if length < _SHORTEST_SLICE and all(search.front for search in searches):
-            return
-        jobs = [(number, searches[run], limits[run]._replace(seconds=length)) for run in waiting]
-        for run, search in zip(waiting, workers.map(advance, jobs), strict=True):
-            searches[run] = search
-            yield
-
-
-def settle(problem: Problem, state: State, start: Pipeline | None) -> State:
-    """A copy of an interrupted state in which every stage has at least scored its start."""
-    settled = State(dict(state.searches), state.seconds)
-    for number in range(len(problem.stages)):
-        settled.searches[number] = [
-            search if search.front else advance(problem, (number, search, Limit(generations=0)))
-            for search in _searches(problem, settled, number, start)
+                yield sum(min(s.spent() / (budget[0] or 1), 1) for s in state.searches) / len(runs)
+        searches = state.searches
+        waiting = [
+            j.run for j in jobs if searches[j.run].left > 0 and searches[j.run].steps < j.steps
         ]
-    return settled
 
 
-def _searches(problem: Problem, state: State, number: int, start: Pipeline | None) -> list[Search]:
-    return state.searches.get(number) or begin(problem, number, state.searches, start)
+def run_timed(problem: Problem, state: State, workers: Workers, seconds: float) -> Iterator[float]:
+    """Search for so many more seconds. Each run's budget of work follows its measured pace."""
+    runs = waiting = list(range(problem.settings.runs or 1))
+    before, began = state.seconds, time.monotonic()
+    rate = _FIRST_RATE / ceil(len(runs) / workers.jobs)
+    while waiting:
+        now, work = time.monotonic(), sum(search.work for search in state.searches)
+        left, jobs = max(began + seconds - now, 0), []
+        length = min(SLICE_SECONDS, max(left / 5, 0.02) / ceil(len(waiting) / workers.jobs))
+        for run in waiting:
+            search = _search(state, run)
+            amount = int((search.work if search else 0) + left * rate)
+            is_near = (
+                search
+                and not search.budgets[-1].counts_generations
+                and abs(search.left - left * rate) < _LEAST_REVISION * left * rate
+            )
+            budgets = [] if is_near else [Budget(search.steps if search else 0, amount, False)]
+            jobs.append(Slice(run, search, budgets, inf, length))
+        for _ in _advance_all(state, workers, jobs):
+            state.seconds = before + time.monotonic() - began
+            yield min(state.seconds / (before + seconds), 1)
+        if done := (sum(search.work for search in state.searches) - work) / len(waiting):
+            rate += 0.3 * (done / (time.monotonic() - now) - rate)
+        waiting = [run for run in waiting if state.searches[run].left > 0]
 
 
-def _limit(problem: Problem, state: State, number: int, run: int) -> Limit:
-    """The run's budget up to the end of this stage, less what the earlier stages took."""
-    settings = problem.settings
-    if settings.time is not None:
-        return Limit()
-    share = sum(stage.share for stage in problem.stages[: number + 1])
-    earlier = [state.searches[stage][run] for stage in range(number)]
-    if settings.generations is None and settings.preset != "paper":
-        return Limit(work=share * WORK_PER_RUN - sum(search.work for search in earlier))
-    total = PAPER_GENERATIONS if settings.generations is None else settings.generations
-    return Limit(generations=round(share * total) - sum(search.generation for search in earlier))
+def settled(problem: Problem, state: State) -> State:
+    """A copy of an interrupted state in which every run has at least scored its start."""
+    runs = range(len(state.searches), problem.settings.runs or 1)
+    begun = [advance(problem, {}, Slice(run, None, [Budget(0, 0, True)], 0, 0)) for run in runs]
+    return State(state.searches + begun, state.seconds)
 
 
-def _share_left(searches: Sequence[Search], limits: Sequence[Limit]) -> float:
-    spent = [
-        min(max(search.generation / (limit.generations or inf), search.work / limit.work), 1)
-        for search, limit in zip(searches, limits, strict=True)
-    ]
-    return 1 - sum(spent) / len(spent)
+def _search(state: State, run: int) -> Search | None:
+    return state.searches[run] if run < len(state.searches) else None
+
+
+def _advance_all(state: State, workers: Workers, jobs: Sequence[Slice]) -> Iterator[None]:
+    for job, search in zip(jobs, workers.map(advance, jobs), strict=True):
+        state.searches[job.run : job.run + 1] = [search]
+        yield

@@ -1,89 +1,86 @@
-"""Between genomes, which the search changes, and pipelines, which people read and run."""
+"""Between graphs, which the search changes, and pipelines, which people read and run."""
 
 from dataclasses import replace
-from typing import Any
 
-from cgplex.cgp.editing import GenomeEditor
-from cgplex.cgp.genome import Genome, Space, decode
-from cgplex.cgp.objectives import threshold_at
+from cgplex.cgp.graph import Graph, InputNode, Node, OperatorNode, SumNode
+from cgplex.cgp.scoring import fitted_state, is_ordered
+from cgplex.cgp.tuning import first_tuning, with_levels
+from cgplex.cgp.workspace import Workspace
 from cgplex.endpoints import serving
+from cgplex.endpoints.declaration import StoredArray
 from cgplex.errors import CgplexError
 from cgplex.pipeline.graph import Pipeline, Step
 
 
-def to_pipeline(genome: Genome, solved: int, space: Space, template: Pipeline) -> Pipeline:
-    """The active graph. `solved` gives the threshold where the space has no endpoint."""
-    graph = decode(genome, space)
-    names = {key: plane.name for key, plane in enumerate(template.inputs)}
+def to_pipeline(graph: Graph, space: Workspace) -> Pipeline:
+    problem, template = space.problem, space.problem.template
+    names: dict[Node, str] = {InputNode(i): plane.name for i, plane in enumerate(template.inputs)}
     steps = []
-    for number, (key, (call, inputs)) in enumerate(graph.nodes.items(), 1):
-        names[key] = f"n{number}"
-        steps.append(
-            Step(names[key], call.operator, tuple(names[i] for i in inputs), call.parameters)
-        )
-    if graph.endpoint:
-        operator, parameters = graph.endpoint.operator, dict(graph.endpoint.parameters)
+    for number, node in enumerate(graph.nodes, 1):
+        names[node], inputs = f"n{number}", tuple(names[each] for each in node.inputs)
+        steps.append(Step(names[node], node.operator, inputs, node.arguments, scale=node.scale))
+    outputs, endpoint = tuple(names[node] for node in graph.outputs), problem.endpoint.endpoint
+    if problem.has_classes:
+        endpoints = _classes(graph, outputs)
     else:
-        operator = serving("cut", "semantic")
-        parameters = dict(zip(operator.parameters, threshold_at(solved), strict=True))
-    last = Step("result", operator, tuple(names[key] for key in graph.outputs), parameters)
-    used = set(graph.active.values())
-    inputs_used = tuple(plane for key, plane in enumerate(template.inputs) if key in used)
-    return replace(template, inputs=inputs_used, steps=tuple(steps), endpoints=(last,))
+        state = {}
+        if endpoint.fitted:
+            planes = [space.screen(node) + space.rest(node) for node in graph.outputs]
+            arrays = fitted_state(graph.tuning, planes, problem.cases, problem)
+            state = {key: StoredArray.of(array) for key, array in arrays.items()}
+        parameters = dict(zip(endpoint.parameters, graph.tuning, strict=True))
+        endpoints = [Step("result", endpoint, outputs, parameters, state)]
+    read = {name for step in (*steps, *endpoints) for name in step.inputs}
+    used = tuple(plane for plane in template.inputs if plane.name in read)
+    return replace(template, inputs=used, steps=tuple(steps), endpoints=tuple(endpoints))
 
 
-def to_genome(
-    pipeline: Pipeline, target: int, template: Pipeline, space: Space, filler: Genome
-) -> Genome:
-    """A genome for one target of a saved pipeline, with inactive nodes from `filler`."""
-    editor = GenomeEditor(filler, space)
-    addresses = {plane.name: address for address, plane in enumerate(template.inputs)}
-    operators = [function.operator for function in space.functions]
-    for step in pipeline.steps:
-        index = operators.index(step.operator)
-        values = step.parameters.values()
-        genes = [space.functions[index].gene(i, value) for i, value in enumerate(values)]
-        first, second = addresses[step.inputs[0]], addresses[step.inputs[-1]]
-        addresses[step.name] = editor.add(index, first, second, genes)
+def _classes(graph: Graph, outputs: tuple[str, ...]) -> list[Step]:
+    ordered, parts = is_ordered(graph), []
+    each = serving("cut" if ordered else "margin", "multiclass")
+    for number, name in enumerate(outputs):
+        parameters = dict(zip(each.parameters, graph.tuning[2 * number :], strict=False))
+        parts.append(Step(f"part{number + 1}", each, (name,), parameters))
+    joined = serving("ordered classes" if ordered else "classes", "multiclass")
+    return [*parts, Step("result", joined, tuple(part.name for part in parts), {})]
 
+
+def to_graph(pipeline: Pipeline, space: Workspace) -> Graph:
+    """A saved pipeline as a parent. One that ends in a bare cut can take another endpoint."""
+    problem, function = space.problem, space.problem.endpoint
+    if pipeline.nodes > problem.max_nodes:
+        raise CgplexError(f"`start`: the model has {pipeline.nodes} nodes. Raise `max_nodes`.")
     last = pipeline.endpoints[-1]
-    if last.role == "classes":
-        last = next(step for step in pipeline.endpoints if step.name == last.inputs[target])
-    if space.endpoint and last.operator == space.endpoint.operator:
-        editor.tuning = [space.endpoint.gene(i, v) for i, v in enumerate(last.parameters.values())]
-    elif space.endpoint or last.role != "cut":
+    by_name = {step.name: step for step in pipeline.endpoints}
+    ends = [by_name[name] for name in last.inputs] if last.joins_classes else [last]
+    outputs = [name for end in ends for name in end.inputs]
+    is_same = problem.has_classes or last.operator == function.operator
+    if not (is_same or last.role == "cut"):
         raise CgplexError(
             f"`start`: the model ends in {last.operator.name}, which cannot be continued here. "
             "Leave out `endpoint`."
         )
-    editor.outputs = [addresses[name] for name in last.inputs]
-    if (genome := editor.finish()) is None:
-        raise CgplexError(f"`start`: the model has {pipeline.nodes} nodes. Raise `max_nodes`.")
-    return genome
 
-
-def describe(genome: Genome, space: Space, template: Pipeline) -> dict[str, Any]:
-    """The whole genome, inactive nodes too, with names and real parameters beside the genes."""
-    graph = decode(genome, space)
-    names = [plane.name for plane in template.inputs] + [f"g{i}" for i in range(len(genome.nodes))]
-    nodes = []
-    for address, genes in enumerate(genome.nodes, space.n_inputs):
-        call = space.functions[genes[0]].call(genes[3:])
-        nodes.append(
-            {
-                "name": names[address],
-                "operator": call.operator.name,
-                "inputs": [names[source] for source in genes[1 : 1 + len(call.operator.inputs)]],
-                "parameters": dict(call.parameters),
-                "active": address in graph.active,
-                "genes": genes,
-            }
+    # A sum is evidence for the output that descends from it through first inputs.
+    steps, targets = {step.name: step for step in pipeline.steps}, dict[str, int]()
+    for name, target in zip(outputs, problem.output_targets, strict=False):
+        while name in steps and name not in targets:
+            targets[name], name = target, steps[name].inputs[0]
+    nodes: dict[str, Node] = {p.name: InputNode(i) for i, p in enumerate(problem.template.inputs)}
+    for name, step in steps.items():
+        inputs, given = tuple(nodes[each] for each in step.inputs), step.parameters
+        if step.is_sum:
+            nodes[name] = SumNode(inputs, given["curves"], given["bias"], targets.get(name, 0))
+        else:
+            values = tuple(given[key] for key in step.operator.parameters)
+            nodes[name] = OperatorNode(step.operator, inputs, values, step.scale)
+    if not is_same:
+        return with_levels(
+            [nodes[outputs[0]]] * len(problem.output_targets), first_tuning(problem), space
         )
-    return {
-        "inputs": names[: space.n_inputs],
-        "nodes": nodes,
-        "outputs": [names[address] for address in genome.outputs],
-        "endpoint": (
-            graph.endpoint.operator if graph.endpoint else serving("cut", "semantic")
-        ).name,
-    }
+    tuning = (
+        function.nearest(position, end.parameters.get(key, True))
+        for end in ends
+        for position, key in enumerate(function.operator.parameters)
+    )
+    return Graph(tuple(nodes[name] for name in outputs), tuple(tuning))

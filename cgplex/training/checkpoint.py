@@ -12,6 +12,8 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from cgplex.cgp import storage
+from cgplex.cgp.problem import Problem
 from cgplex.cgp.runs import State
 from cgplex.errors import CgplexError
 from cgplex.files import write_text
@@ -43,7 +45,9 @@ class Checkpoint:
     """A digest of each training and validation image with its labels."""
     start: dict[str, Any] | None = None
     """The model that the run began from."""
-    states: dict[str, State] = field(default_factory=dict)
+    states: dict[str, dict[str, Any]] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    """The wall-clock time that each has had."""
     spaces: dict[str, str] = field(default_factory=dict)
     code: dict[str, str] | None = None
     """A digest of each of the user's own operators, endpoint and fitness."""
@@ -59,7 +63,11 @@ def read_checkpoint(path: Path) -> Checkpoint:
     try:
         return _JSON.validate_json(path.read_bytes())
     except (OSError, ValidationError) as error:
-        raise CgplexError(f"{path}: is damaged. Train again with `overwrite=True`.") from error
+        raise _damaged(path) from error
+
+
+def _damaged(path: Path | None) -> CgplexError:
+    return CgplexError(f"{path}: is damaged. Train again with `overwrite=True`.")
 
 
 def _check_same(folder: Path, old: Checkpoint, new: Checkpoint) -> None:
@@ -104,6 +112,7 @@ class Saver:
         self.checkpoint = replace(new, version=__version__)
         self._folder, self._saved = folder, time.monotonic()
         self._path: Path | None = None
+        self._states: dict[str, State] = {}
         if folder and resumed:
             _check_same(folder, resumed, new)
             self.checkpoint = replace(resumed, settings=new.settings, reading=new.reading)
@@ -131,14 +140,23 @@ class Saver:
         self.checkpoint.code = (self.checkpoint.code or {}) | {name: _FAILED}
         self.save()
 
-    def state(self, name: str, space: str) -> State:
+    def state(self, name: str, space: str, problem: Problem) -> State:
         """The state of one fit. `space` sums up what gives its genes their meaning."""
         if self.checkpoint.spaces.setdefault(name, space) != space:
             raise _refusal(self._folder, "the function set or its parameters have changed")
-        return self.checkpoint.states.setdefault(name, State())
+        stored = self.checkpoint.states.get(name)
+        try:
+            return self._states.setdefault(
+                name, storage.from_json(stored, problem) if stored else State()
+            )
+        except (LookupError, TypeError, ValueError) as error:
+            raise _damaged(self._path) from error
 
     def save(self, *, only_if_due: bool = False) -> None:
         if self._path and not (only_if_due and time.monotonic() - self._saved < _EVERY_SECONDS):
+            for name, state in self._states.items():
+                self.checkpoint.states[name] = storage.to_json(state)
+                self.checkpoint.seconds[name] = state.seconds
             write_text(self._path, _JSON.dump_json(self.checkpoint).decode())
             self._saved = time.monotonic()
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from cgplex.cgp.candidates import Candidate
-from cgplex.cgp.objectives import Fitness
-from cgplex.cgp.problem import Problem
-from cgplex.cgp.runs import State, run_further, run_stages, settle
+from cgplex.cgp.problem import Fitness, Problem
+from cgplex.cgp.runs import Schedule, State, run_counted, run_timed, settled
+from cgplex.cgp.translate import to_graph
+from cgplex.cgp.workspace import Workspace
 from cgplex.dataset.dataset import Dataset
 from cgplex.endpoints import Endpoint
 from cgplex.errors import CgplexError, OperatorError
@@ -36,7 +37,7 @@ class Job:
     settings: Settings
     fitness: Fitness | None
     start: Pipeline | None
-    replay: Mapping[str, Sequence[Sequence[int]]] | None
+    replay: Mapping[str, Sequence[Schedule]] | None
     jobs: int | None
     scheduler: str | None
     saver: Saver
@@ -64,14 +65,13 @@ class Fit:
         self._ranking_set = choose_ranking_set(dataset, crops, self._problem.template.scaling)
         self.notes = tuple(_notes(self._problem, dataset, self._ranking_set))
         self._replay = job.replay[name] if job.replay else None
-        runs = [job.settings.runs] * len(self._problem.stages)
-        if self._replay and list(map(len, self._replay)) != runs:
-            raise CgplexError(
-                "`replay`: the recorded generations do not fit these data and settings."
-            )
+        if self._replay and len(self._replay) != job.settings.runs:
+            raise CgplexError("`replay`: the recorded schedule does not fit these settings.")
+        if job.start:  # Refuse one that does not fit before anything is written.
+            to_graph(job.start, Workspace(self._problem))
         if name == MAIN:
             job.saver.check_code(_own_code(self._problem, job.fitness))
-        self._state = job.saver.state(name, _summary(self._problem))
+        self._state = job.saver.state(name, _summary(self._problem), self._problem)
         job.saver.save()
         self._pool = ExitStack()
         self._workers: Workers | None = None
@@ -80,20 +80,20 @@ class Fit:
 
     def search(self, deadline: float | None) -> Iterator[None]:
         """Spend the settings' budget a slice at a time, in time for the monotonic `deadline`."""
-        job, problem, state, seconds = self._job, self._problem, self._state, None
-        if deadline is not None:
+        job, problem, state = self._job, self._problem, self._state
+        if deadline is None:
+            yield from self._follow(run_counted(problem, state, self._started(), self._replay))
+        else:
             ranking = ranking_seconds(problem.template.task, self._ranking_set.samples, job.jobs)
             left = deadline - time.monotonic()
-            seconds = state.seconds + max(left - ranking, left / 2, 0.01)
-        yield from self._follow(
-            run_stages(problem, state, self._started(), job.start, seconds, self._replay)
-        )
+            seconds = max(left - ranking, left / 2, 0.01)
+            yield from self._follow(run_timed(problem, state, self._started(), seconds))
         self.close()
 
     def search_further(self, seconds: float) -> None:
         """Search beyond any budget. What was picked so far stays in the running."""
         self._earlier_picks = (self._result.chosen,) if self._result else self._earlier_picks
-        slices = run_further(self._problem, self._state, self._started(), self._job.start, seconds)
+        slices = run_timed(self._problem, self._state, self._started(), seconds)
         for _ in self._follow(slices):
             pass
 
@@ -102,7 +102,7 @@ class Fit:
         if self._result is None:
             self._job.saver.save()
             with one_opencv_thread():
-                state = settle(self._problem, self._state, self._job.start)
+                state = settled(self._problem, self._state)
             ranked = rank(
                 self._problem, state, self._ranking_set, self._job.jobs, self._earlier_picks
             )
@@ -116,31 +116,27 @@ class Fit:
     def _started(self) -> Workers:
         if self._workers is None:
             jobs = min(count_jobs(self._job.jobs), self._job.settings.runs or 1)
-            workers = Workers(jobs, self._job.scheduler, shared=(self._problem,))
+            workers = Workers(jobs, self._job.scheduler, shared=(self._problem, {}))
             self._workers = self._pool.enter_context(workers)
         return self._workers
 
-    def _follow(self, slices: Iterator[tuple[int, float]]) -> Iterator[None]:
+    def _follow(self, slices: Iterator[float]) -> Iterator[None]:
         try:
-            for number, done in slices:
+            for done in slices:
                 self._result = None
                 self._job.saver.save(only_if_due=True)
-                self._job.progress(_progress(self.name, self._problem, self._state, number, done))
+                self._job.progress(_progress(self.name, self._state, done))
                 yield
         except OperatorError as error:
             self._job.saver.allow_mending(error.culprit)
             raise
 
 
-def _progress(name: str, problem: Problem, state: State, number: int, done: float) -> Progress:
-    stage = problem.stages[number]
-    fronts = [search.front for search in state.searches[number]]
-    score, smaller = max((e.score, -size) for front in fronts for size, e in front.items())
-    words = [] if name == MAIN else [name]
-    words += [f"class {stage.target + 1}"] if problem.class_order else []
-    generations = sum(map(sum, state.generations()))
-    score = problem.without_empty_cases(stage, score)
-    return Progress(", ".join([*words, stage.name]), done, score, -smaller, generations)
+def _progress(name: str, state: State, done: float) -> Progress:
+    leader = max(state.searches, key=lambda search: search.best.score)
+    stage = ("" if name == MAIN else f"{name}, ") + leader.history[-1].stage
+    generations = sum(search.generations for search in state.searches)
+    return Progress(stage, done, leader.best.score, leader.best.graph.size, generations)
 
 
 def _notes(problem: Problem, dataset: Dataset, ranking_set: RankingSet) -> Iterator[str]:
@@ -158,7 +154,8 @@ def _notes(problem: Problem, dataset: Dataset, ranking_set: RankingSet) -> Itera
 def _summary(problem: Problem) -> str:
     """A digest of what, beyond settings, data and code, gives the genes their meaning."""
     functions = [
-        (f.operator.name, f.values, f.weight) for f in (*problem.functions, problem.endpoint)
+        (f.operator.name, f.values, f.weight)
+        for f in (*problem.functions.values(), problem.endpoint)
     ]
     return hashlib.sha256(repr(functions).encode()).hexdigest()[:16]
 
@@ -168,7 +165,7 @@ def _fitters(operator: Operator) -> list[Callable[..., Any]]:
 
 
 def _own_code(problem: Problem, fitness: Fitness | None) -> dict[str, str]:
-    operators = [f.operator for f in (*problem.functions, problem.endpoint)]
+    operators = [*problem.functions, problem.endpoint.operator]
     code = {
         op.title: code_digest(op.function, op.cost, *_fitters(op))
         for op in operators

@@ -7,6 +7,9 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
+from cgplex.cgp.runs import Schedule
 from cgplex.dataset.dataset import Dataset
 from cgplex.dataset.options import ReadOptions
 from cgplex.errors import CgplexError
@@ -26,8 +29,8 @@ class Plan:
     reading: ReadOptions
     settings: Settings
     start: Model | None
-    replay: Mapping[str, Any] | None
-    """The generations to repeat, for each fit."""
+    replay: Mapping[str, list[Schedule]] | None
+    """What to repeat, for each fit and run."""
     checkpoint: Checkpoint | None
 
 
@@ -73,8 +76,8 @@ def inherit(
             "`folds` cannot be honest after `start`, since that model has seen the images. "
             "Use a test folder instead."
         )
-    generations = _generations(replayed, settings) if replayed else None
-    return Plan(reading, settings, _single(started) if started else None, generations, checkpoint)
+    schedules = _schedules(replayed, settings) if replayed else None
+    return Plan(reading, settings, _single(started) if started else None, schedules, checkpoint)
 
 
 def _model(name: str, given: Model | PathLike | None) -> Model | None:
@@ -103,13 +106,21 @@ def _single(model: Model) -> Model:
     return replace(singles[0], rows=(), settings={}, training={})
 
 
-def _generations(replayed: Model, settings: Settings) -> Mapping[str, Any]:
-    if not isinstance(generations := replayed.training.get("generations"), dict):
-        raise CgplexError("`replay`: that model does not record its generations.")
+def _schedules(replayed: Model, settings: Settings) -> Mapping[str, list[Schedule]]:
+    if "schedule" not in replayed.training and "generations" in replayed.training:
+        raise CgplexError(
+            "`replay`: that model comes from the search of cgplex 0.1.0, which this version has "
+            "replaced. Repeat it with 0.1.0, or go on from it with `start`."
+        )
+    try:
+        stored = replayed.training.get("schedule")
+        schedules = TypeAdapter(dict[str, list[Schedule]]).validate_python(stored)
+    except ValidationError as error:
+        raise CgplexError("`replay`: that model does not record how its run went.") from error
     for name, value in json.loads(json.dumps(asdict(settings))).items():
         if value != replayed.settings.get(name, value):
             raise CgplexError(f"`replay` repeats a run as it was. Leave out `{name}`.")
-    return generations
+    return schedules
 
 
 def check_start(start: Model | None, dataset: Dataset) -> None:

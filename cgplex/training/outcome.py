@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from cgplex.cgp.candidates import plain_threshold
-from cgplex.cgp.translate import describe
+from cgplex.cgp.genome import describe
+from cgplex.cgp.workspace import Workspace
 from cgplex.dataset.dataset import Dataset
 from cgplex.dataset.options import ReadOptions
 from cgplex.evaluation import Evaluation
@@ -38,7 +39,7 @@ def score_splits(
     fit: FitResult, dataset: Dataset, jobs: int | None
 ) -> tuple[dict[str, Evaluation], dict[str, Evaluation]]:
     """The chosen pipeline's scores on each split, and a plain threshold's."""
-    pipelines = [fit.chosen.pipeline, plain_threshold(fit.problem)]
+    pipelines = [fit.chosen.pipeline, plain_threshold(Workspace(fit.problem))]
     ours, plain = {}, {}
     for split in ("train", "val", "test"):
         if samples := dataset.scored(split):
@@ -75,23 +76,15 @@ def write_run(folder: Path, fit: FitResult, run: TrainingRun) -> None:
     from cgplex.report.page import write_report
 
     write_csv(folder / HISTORY_FILE, _HISTORY_COLUMNS, run.history)
-    genomes = [describe(*genome, fit.problem.template) for genome in fit.chosen.genomes]
+    genomes = [describe(*genome, fit.problem) for genome in fit.chosen.genomes]
     write_text(folder / GENOME_FILE, readable_json({"version": 1, "genomes": genomes}) + "\n")
     write_report(run, folder / REPORT_FILE)
 
 
 def history(fit: FitResult) -> Iterator[HistoryRow]:
-    """Generations count on through a run's stages."""
-    for run in range(fit.problem.settings.runs or 1):
-        before = 0
-        for number, stage in enumerate(fit.problem.stages):
-            search = fit.state.searches[number][run]
-            for generation, *scores, nodes in search.history:
-                best, score = (fit.problem.without_empty_cases(stage, each) for each in scores)
-                yield HistoryRow(
-                    run, stage.target, stage.name, before + generation, best, score, nodes
-                )
-            before += search.generation
+    for run, search in enumerate(fit.state.searches):
+        for generation, stage, *standing in search.history:
+            yield HistoryRow(run, 0, stage, generation, *standing)  # type: ignore[arg-type]
 
 
 def repeating_command(source: PathLike | None, plan: Plan, folder: Path) -> str:

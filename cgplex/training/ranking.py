@@ -10,9 +10,11 @@ import numpy as np
 from cgplex.cgp import candidates
 from cgplex.cgp.candidates import Candidate
 from cgplex.cgp.front import pick, undominated
-from cgplex.cgp.objectives import Fitness, checked_fitness
-from cgplex.cgp.problem import Problem
+from cgplex.cgp.matching import OUTLINE_WEIGHT
+from cgplex.cgp.problem import Fitness, Problem
 from cgplex.cgp.runs import State
+from cgplex.cgp.scoring import checked_fitness
+from cgplex.cgp.workspace import Workspace
 from cgplex.dataset.dataset import Dataset, Sample
 from cgplex.labels import Class
 from cgplex.metrics import Scores, headline, score_image
@@ -21,10 +23,8 @@ from cgplex.prediction.evaluate import evaluate
 from cgplex.training.preparation.sampling import Crop
 from cgplex.workers import one_opencv_thread
 
-RANKED_PIXELS = 20_000_000
+RANKED_PIXELS = 10_000_000
 """Beyond this many training pixels, the front is scored on the search's sample of them."""
-
-OUTLINE_WEIGHT = 0.2
 
 
 class RankingSet(NamedTuple):
@@ -61,12 +61,14 @@ def rank(
     earlier: Sequence[Candidate] = (),
 ) -> tuple[list[Candidate], Candidate, str]:
     """The front with its true scores, the pick from it, and the name of those scores."""
-    settings, found = problem.settings, candidates.merged_front(problem, state)
+    settings, space = problem.settings, Workspace(problem)
+    with one_opencv_thread():
+        found = candidates.merged_front(space, state)
     found += [each for each in earlier if not each.pipeline.is_ensemble]
     if settings.ensemble:
-        found.append(candidates.ensemble(problem, state))
+        found.append(candidates.ensemble(space, state))
     elif settings.selection == "best":
-        found.append(candidates.unpruned(problem, state))
+        found.append(candidates.unpruned(space, state))
 
     pipelines = [replace(candidate.pipeline, scaling=ranking_set.scaling) for candidate in found]
     task = problem.template.task
@@ -105,7 +107,6 @@ def front_and_pick(
 
 
 def _merit(means: Scores, metric: str) -> float:
-    """AP50 is blind to outlines, and on easy images nearly any pipeline reaches 1."""
     if metric == "ap50":
         ap50, mean_ap = means["ap50"] or 0.0, means["mean_ap"] or 0.0
         return (1 - OUTLINE_WEIGHT) * ap50 + OUTLINE_WEIGHT * mean_ap

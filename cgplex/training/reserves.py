@@ -8,7 +8,7 @@ from cgplex.labels import Task
 from cgplex.workers import count_jobs
 
 # Seconds per megapixel on one core: to rank a whole front, and to score the pick.
-_RATES = {"semantic": (0.1, 0.025), "multiclass": (0.25, 0.04), "instance": (0.4, 0.06)}
+_RATES = {"semantic": (0.25, 0.04), "multiclass": (0.4, 0.06), "instance": (0.6, 0.08)}
 
 
 def deadlines(

@@ -11,7 +11,8 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
-from cgplex.cgp.objectives import Fitness
+from cgplex.cgp.problem import Fitness
+from cgplex.cgp.runs import State
 from cgplex.cgp.warmup import warm_up
 from cgplex.dataset.load import read_dataset, require_foreground, take_arrays
 from cgplex.errors import CgplexError
@@ -21,6 +22,7 @@ from cgplex.locks import locked
 from cgplex.model import Model
 from cgplex.options import check_function, check_path
 from cgplex.pipeline.file import to_dict
+from cgplex.report.bypass import measure_losses
 from cgplex.report.run import TrainingRun
 from cgplex.run_folder import check_free
 from cgplex.training import outcome
@@ -97,7 +99,7 @@ class Session:
             self._closer = weakref.finalize(self, resources.pop_all().close)
         self._schedule: Generator[None] | None = None
         self._fold_scores: list[Evaluation] = []
-        self._fold_generations: dict[str, list[list[int]]] = {}
+        self._fold_states: dict[str, State] = {}
         self._is_spent = self._is_open_ended = False
 
     def step(self, seconds: float | None = None) -> bool:
@@ -141,6 +143,8 @@ class Session:
                 self._notify(note)
             for key, splits in (("scores", reported), ("plain_threshold", plain)):
                 record[key] = {s: {"images": len(e.names)} | e.summary() for s, e in splits.items()}
+            if losses := measure_losses(result.chosen.pipeline, self._dataset.split("train")):
+                record["losses"] = losses
             model = outcome.make_model(result, record)
             if self._folder:
                 self._job.saver.save_model(model)
@@ -196,7 +200,7 @@ class Session:
             with closing(Fit(job, name, rest)) as fold:
                 yield from fold.search(deadline)
             own, main = fold.result(), self._main.result().chosen.pipeline
-            self._fold_generations[name] = own.state.generations()
+            self._fold_states[name] = own.state
             self._fold_scores.append(score_fold(own.chosen.pipeline, main, held, job.jobs))
         self._is_spent = True
 
@@ -204,14 +208,18 @@ class Session:
         seconds, fits = self._plan.settings.time, 1 + len(self._folds)
         if seconds is None or self._plan.replay:
             return [None] * fits
-        spent = [state.seconds for state in self._job.saver.checkpoint.states.values()]
+        spent = list(self._job.saver.checkpoint.seconds.values())
         reserve = closing_seconds(self._dataset, self._job.jobs, report=bool(self._folder))
         return [*deadlines(seconds, self._began + seconds, reserve, (spent + [0.0] * fits)[:fits])]
 
     def _record(self) -> dict[str, Any]:
-        generations = {MAIN: self._main.result().state.generations()} | self._fold_generations
+        states = {MAIN: self._main.result().state} | self._fold_states
         is_whole = self._is_spent or (self._is_open_ended and not self._folds)
-        record: dict[str, Any] = {"generations": generations, "interrupted": not is_whole}
+        record: dict[str, Any] = {
+            "generations": {fit: [s.generations for s in v.searches] for fit, v in states.items()},
+            "schedule": {fit: state.schedules() for fit, state in states.items()},
+            "interrupted": not is_whole,
+        }
         return record | ({"start": self._job.saver.checkpoint.start} if self._plan.start else {})
 
 

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from cgplex.cgp.cases import EmptyFrames
-from cgplex.pipeline.planes import Input
 from cgplex.training.preparation.sampling import Crop
 
 MARGIN = 1.3
@@ -20,9 +19,7 @@ FRAME_SIDE, PATCH_SIDE = 96, 8
 _LEAST_PATCHES, _MOST_SIDE = 4, 1024
 
 
-def make_empty_frames(
-    crops: Sequence[Crop], inputs: Sequence[Input], shrink: int, rng: np.random.Generator
-) -> EmptyFrames:
+def make_empty_frames(crops: Sequence[Crop], shrink: int, rng: np.random.Generator) -> EmptyFrames:
     """From the darkest, the brightest and the noisiest of the crops' backgrounds."""
     side = PATCH_SIDE * shrink
     grounds = [_flatter_half(_background_patches(crop, side)) for crop in crops]
@@ -37,11 +34,7 @@ def make_empty_frames(
     extremes = sorted({means.argmin(), means.argmax(), noises.argmax()})
     size = min(FRAME_SIDE * shrink, _MOST_SIDE)
     frames = tuple(_frame(grounds[index], size // side, rng) for index in extremes)
-    return EmptyFrames(
-        frames,
-        found / sum(np.count_nonzero(crop.labels >= 0) for crop in crops),
-        tuple(tuple(plane.make(frame, shrink) for plane in inputs) for frame in frames),
-    )
+    return EmptyFrames(frames, found / sum(np.count_nonzero(crop.labels >= 0) for crop in crops))
 
 
 def _background_patches(crop: Crop, side: int) -> np.ndarray:

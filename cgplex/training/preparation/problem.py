@@ -1,4 +1,4 @@
-"""From a dataset and settings to a problem: fit the preprocessing, and plan the stages."""
+"""From a dataset and settings to a problem: fit the preprocessing, and make the cases."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,9 +8,7 @@ import numpy as np
 from cgplex.cgp.cases import EmptyFrames
 from cgplex.cgp.function_set import load_function_set
 from cgplex.cgp.functions import choose_endpoint, functions_for
-from cgplex.cgp.genome import Function
-from cgplex.cgp.objectives import Fitness
-from cgplex.cgp.problem import Problem, Stage, target_labels
+from cgplex.cgp.problem import Fitness, Problem
 from cgplex.dataset.dataset import Dataset
 from cgplex.errors import CgplexError
 from cgplex.pipeline.graph import Pipeline
@@ -23,12 +21,11 @@ from cgplex.training.preparation.input_planes import (
     plain_inputs,
     thickness,
 )
-from cgplex.training.preparation.sampling import Crop, choose_samples, cut_crops, make_case
+from cgplex.training.preparation.sampling import Crop, choose_samples, cut_crops
 from cgplex.training.preparation.scaling import fit_scaling
-from cgplex.training.preparation.variation import with_variations
+from cgplex.training.preparation.targets import make_case, object_radii
+from cgplex.training.preparation.variation import SCREEN_CASES, varied_crops
 
-SCHEDULE = (("scout", 0.12), ("scout", 0.12), ("refine", 0.3), ("refine", 0.23), ("refine", 0.23))
-ENDPOINT_SHARE = 0.6
 _MEASURED_IMAGES = 8
 _COLOURS_PER_CROP = 1500
 
@@ -57,17 +54,19 @@ def prepare(
         )
     crops = cut_crops(samples, replace(scaling, any_range=not start), shrink, rng)
 
+    functions = functions_for(function_set, any(crop.is_tile for crop in crops), start)
+    may_cut = all(each.croppable for each in functions)
+
     def varied() -> Iterable[Crop]:  # Made anew for each use, since at full size they are large.
-        return crops if paper else with_variations(crops, shrink, settings.seed)
+        if paper:
+            return [crops[index] for index in np.random.default_rng(0).permutation(len(crops))]
+        return varied_crops(crops, shrink, settings.seed, dataset.task == "multiclass", may_cut)
 
     colours, labels = _sample_pixels(varied(), rng)
     order = _class_order(dataset, colours, labels, start)
-    targets = range(max(len(order), 1))
     inputs = plain_inputs(scaling.channels)
     if not paper:
-        inputs += colour_inputs(
-            colours, [target_labels(labels, order, target) for target in targets]
-        )
+        inputs += colour_inputs(colours, [labels == label for label in order] or [labels > 0])
     if shrink > 1:
         inputs.append(Input("detail", "detail", {}))
     if start:
@@ -75,38 +74,24 @@ def prepare(
 
     values = (dataset.background, *(dataset.classes[p - 1].value for p in order)) if order else ()
     reading = replace(dataset.options, images=None, masks=None)
+    template = Pipeline(
+        dataset.task, scaling, shrink, tuple(inputs), (), (), values, dataset.classes, reading
+    )
+    with_cores = len(endpoint.operator.inputs) > 1
+    cases = tuple(make_case(crop, template, order, with_cores) for crop in varied())
+    frames = EmptyFrames() if paper else make_empty_frames(crops, shrink, rng)
+    images, split = crops[-1].source + 1, -(-len(cases) // 3) if paper else SCREEN_CASES
+    bare = (
+        Crop(image, np.zeros(image.shape[:2], np.int32), False, number)
+        for number, image in enumerate(frames.images, images)
+    )
+    rest = cases[split:] + tuple(make_case(crop, template, order, with_cores) for crop in bare)
+    radii = object_radii(cases if paper else cases[split:], shrink)
     problem = Problem(
-        settings,
-        Pipeline(
-            dataset.task, scaling, shrink, tuple(inputs), (), (), values, dataset.classes, reading
-        ),
-        tuple(make_case(crop, inputs, shrink) for crop in varied()),
-        EmptyFrames() if paper else make_empty_frames(crops, inputs, shrink, rng),
-        order,
-        functions_for(function_set, any(crop.is_tile for crop in crops), endpoint, start),
-        endpoint,
-        _plan(len(targets), endpoint, settings, bool(fitness), bool(start)),
-        fitness,
-    )
+        settings, template, cases[:split], rest, images, frames, radii, functions, endpoint,
+        fitness, start,
+    )  # fmt: skip
     return problem, crops
-
-
-def _plan(
-    targets: int, endpoint: Function, settings: Settings, own_fitness: bool, started: bool
-) -> tuple[Stage, ...]:
-    """Find the foreground with the threshold solved; then, if there is more to it, the endpoint."""
-    solved = endpoint.endpoint.is_solved and not (own_fitness or settings.fix)
-    if started or settings.preset == "paper":
-        parts = [("refine" if solved else "endpoint", 1.0, not solved)]
-    else:
-        share = 1.0 if solved else 1 - ENDPOINT_SHARE
-        parts = [(name, share * part, False) for name, part in SCHEDULE]
-        parts += [] if solved else [("endpoint", ENDPOINT_SHARE / 2, True)] * 2
-    return tuple(
-        Stage(name, target, share / targets, evolves)
-        for target in range(targets)
-        for name, share, evolves in parts
-    )
 
 
 def _sample_pixels(

@@ -1,7 +1,7 @@
-"""The cases that a search scores on: a bounded sample of the training images.
+"""A bounded sample of the training images, from which the search's cases are made.
 
-However large the training set, the search sees at most `PIXELS` pixels. The front is scored on
-the whole images afterwards.
+However large the training set, it holds at most `PIXELS` pixels. The front is scored on the whole
+images afterwards.
 """
 
 from collections import Counter
@@ -12,11 +12,9 @@ from math import ceil
 
 import numpy as np
 
-from cgplex.cgp.cases import Case
 from cgplex.dataset.dataset import Sample, spread
 from cgplex.errors import CgplexError
 from cgplex.labels import IGNORE
-from cgplex.pipeline.planes import Input
 from cgplex.pipeline.scaling import Scaling
 
 PIXELS = 5_000_000
@@ -24,7 +22,7 @@ PIXELS = 5_000_000
 HELD_PIXELS = 40_000_000
 MAX_CASES = 48
 WHOLE_PIXELS = 200_000
-"""Larger images are cut into tiles, so that racing can drop a poor child cheaply."""
+"""Larger images are cut into tiles."""
 TILE_SIDE = 320
 _MOST_GROWTH = 5
 _LEAST_PER_CLASS = 3
@@ -37,6 +35,8 @@ class Crop:
     image: np.ndarray
     labels: np.ndarray
     is_tile: bool
+    source: int = 0
+    """The number of the image that it comes from."""
 
 
 def choose_samples(samples: Sequence[Sample], most: int) -> list[Sample]:
@@ -76,13 +76,13 @@ def cut_crops(
                 f"{sample.image}: does not fit the model of `start`: {cause}. Train without it."
             ) from error
         if labels.size <= whole:
-            crops.append(Crop(scale(image), labels, False))
+            crops.append(Crop(scale(image), labels, False, number))
             continue
         quota = max((room + number) // len(samples), 1)
         wanted = [label for label in sample.classes if covered[label] < _LEAST_PER_CLASS]
         covered.update(wanted)
         for tile in _choose_tiles(labels, side, quota, wanted, rng):
-            crops.append(Crop(scale(image[tile].copy()), labels[tile].copy(), True))
+            crops.append(Crop(scale(image[tile].copy()), labels[tile].copy(), True, number))
     return crops
 
 
@@ -109,11 +109,3 @@ def _choose_tiles(
         np.argmax([np.count_nonzero(labels[t] == label) for t in tiles]) for label in classes
     ]
     return [tiles[index] for index in sorted({*chosen, *richest})]
-
-
-def make_case(crop: Crop, inputs: Sequence[Input], shrink: int) -> Case:
-    planes = tuple(plane.make(crop.image, shrink) for plane in inputs)
-    rows, columns = (
-        np.minimum(np.arange(0, n, shrink) + shrink // 2, n - 1) for n in crop.labels.shape
-    )
-    return Case(planes, crop.labels[np.ix_(rows, columns)], crop.is_tile)

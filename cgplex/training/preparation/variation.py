@@ -4,47 +4,84 @@ They keep the search from leaning on the exact greys, colours and sizes of a few
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import cycle, islice
+from dataclasses import replace
+from itertools import cycle, islice, zip_longest
 
 import cv2
 import numpy as np
 
-from cgplex.labels import IGNORE
 from cgplex.pipeline.planes import channel
-from cgplex.training.preparation import sampling
 from cgplex.training.preparation.sampling import Crop
 
-CASES = 48
-LEAST_SIDE = 128
-"""A copy's sides are from this to twice this, at the working size."""
+SCREEN_CASES, SCREEN_SIDE = 24, 128
+LARGER_CASES, LARGER_SIDE = 18, 176
+WHOLE_PIXELS = 2_200_000
+"""Sides and pixels count at the working size."""
 # Standard deviations of the logarithm of each factor.
-GAIN, CAST, GAMMA, CONTRAST, COLOUR, ZOOM = 0.1, 0.04, 0.1, 0.15, 0.25, 0.1
+GAIN, CAST, GAMMA, CONTRAST, COLOUR, ZOOM = 0.125, 0.04, 0.125, 0.19, 0.25, 0.125
+_LEAST_PER_CLASS = 2
 
 
-def with_variations(crops: Sequence[Crop], shrink: int, seed: int) -> Iterator[Crop]:
-    """The crops, then copies while there is room. With little, every other crop is varied."""
+def varied_crops(
+    crops: Sequence[Crop], shrink: int, seed: int, has_classes: bool, may_cut: bool
+) -> Iterator[Crop]:
+    """Small parts for the screen, larger parts, then as many whole crops as there is room for."""
     rng = np.random.default_rng(seed)
-    budget = sampling.PIXELS * shrink**2
-    room = budget - sum(crop.labels.size for crop in crops)
-    for number, crop in enumerate(crops):
-        yield _varied(crop, rng) if number % 2 and room < budget / 3 else crop
-    for crop in islice(cycle(crops), max(CASES - len(crops), 0)):
-        part = _cropped(crop, LEAST_SIDE * shrink, rng)
-        room -= part.labels.size
-        if room < 0:
-            break
-        yield _varied(part, rng)
+    images: dict[int, list[Crop]] = {}
+    for index in rng.permutation(len(crops)):
+        images.setdefault(crops[index].source, []).append(crops[index])
+    order = _in_turns(list(images.values()), has_classes)
+    sides = [SCREEN_SIDE] * SCREEN_CASES + [LARGER_SIDE] * LARGER_CASES
+    for own, side in zip(cycle(order), sides):
+        yield _varied(_part(own, side * shrink, has_classes, rng) if may_cut else own[0], rng)
+    room = WHOLE_PIXELS * shrink**2
+    once = {own[0].source: own for own in order}.values()
+    for crop in filter(None, (crop for turn in zip_longest(*once) for crop in turn)):
+        if room > 0:
+            room -= crop.labels.size
+            yield _varied(crop, rng)
 
 
-def _cropped(crop: Crop, least: int, rng: np.random.Generator) -> Crop:
-    """A part of the image: cheaper to score, and with objects now denser and now sparser."""
-    shape = crop.labels.shape
-    sides = tuple(int(rng.integers(min(least, n), min(2 * least, n) + 1)) for n in shape)
-    corner = rng.integers(np.subtract(shape, sides) + 1)
-    window = tuple(slice(start, start + side) for start, side in zip(corner, sides, strict=True))
-    if sides == shape or (crop.labels[window] == IGNORE).all():
-        return crop
-    return Crop(np.ascontiguousarray(crop.image[window]), crop.labels[window], True)
+def _in_turns(images: list[list[Crop]], has_classes: bool) -> list[list[Crop]]:
+    """Every image's crops: those of each class early, and empty ones in each fourth place."""
+    full = [own for own in images if any(crop.labels.max() > 0 for crop in own)]
+    empty = [own for own in images if all(crop.labels.max() <= 0 for crop in own)]
+    if has_classes:
+        holders: dict[int, list[Crop]] = {}
+        for crop in (crop for own in full for crop in own):
+            for label in np.unique(crop.labels[crop.labels > 0]).tolist():
+                holders.setdefault(label, []).append(crop)
+        first = [crop for found in holders.values() for crop in found[:_LEAST_PER_CLASS]]
+        for own in full:
+            own.sort(key=lambda crop: not any(crop is each for each in first))
+        full.sort(key=lambda own: not any(own[0] is each for each in first))
+    if not (full and empty):
+        return full or empty
+    fulls, turns = cycle(full), max(-(-len(full) // 3), len(empty))
+    return [own for one in islice(cycle(empty), turns) for own in (*islice(fulls, 3), one)]
+
+
+def _part(crops: Sequence[Crop], side: int, has_classes: bool, rng: np.random.Generator) -> Crop:
+    """A window round an annotated pixel, which half of the time is foreground of any one class."""
+    wanted = [crop.labels >= 0 for crop in crops]
+    if rng.random() < 0.5 and any(crop.labels.max() > 0 for crop in crops):
+        wanted = [crop.labels > 0 for crop in crops]
+        if has_classes:
+            present = sum(np.bincount(c.labels[c.labels > 0], minlength=2**16) for c in crops)
+            label = rng.choice(np.flatnonzero(present))
+            wanted = [crop.labels == label for crop in crops]
+    amounts = np.array([np.count_nonzero(each) for each in wanted])
+    if not amounts.any():
+        return crops[0]
+    index = rng.choice(len(crops), p=amounts / amounts.sum())
+    crop, shape = crops[index], np.array(crops[index].labels.shape)
+    sides, pixel = (
+        np.minimum(side, shape),
+        divmod(rng.choice(np.flatnonzero(wanted[index])), shape[1]),
+    )
+    top, left = (pixel - rng.integers(sides)).clip(0, shape - sides)
+    window = np.s_[top : top + sides[0], left : left + sides[1]]
+    return replace(crop, image=np.ascontiguousarray(crop.image[window]), labels=crop.labels[window])
 
 
 def _varied(crop: Crop, rng: np.random.Generator) -> Crop:
@@ -71,4 +108,4 @@ def _varied(crop: Crop, rng: np.random.Generator) -> Crop:
         table = 255 * gain * factor(CAST) * (greys / 255) ** gamma
         planes[index] = cv2.LUT(planes[index], np.rint(table).clip(0, 255).astype(np.uint8))
     labels = cv2.resize(crop.labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return Crop(np.dstack(planes), labels, crop.is_tile)
+    return replace(crop, image=np.dstack(planes), labels=labels)
