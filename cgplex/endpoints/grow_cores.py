@@ -51,7 +51,10 @@ def flood_cores(
     scaled_lengths=(),
     scaled_areas=("min_core", "min_mass", "min_area"),
     unfiltered=flood_cores,
-    phrase="the foreground, divided among the cores into objects of at least {min_area:area}",
+    phrase=lambda min_area: (
+        "the foreground, divided among the cores"
+        + " into objects of at least {min_area:area}" * (min_area > 1)
+    ),
 )
 def grow_cores(
     foreground: Plane,
