@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from cgplex.cgp.pixels import GREYS_PER_LOGIT
 from cgplex.compiling import compiled
-from cgplex.operators.evidence import UNITS_PER_GREY
+from cgplex.operators.evidence import GREYS_PER_LOGIT, UNITS_PER_GREY
 
 UNITS_PER_LOGIT = UNITS_PER_GREY * GREYS_PER_LOGIT
 KNOTS = 7

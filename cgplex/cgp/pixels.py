@@ -7,9 +7,8 @@ import numpy as np
 from cgplex.cgp.graph import Node
 from cgplex.cgp.planes import Planes
 from cgplex.compiling import compiled
-from cgplex.operators.evidence import EVEN_ODDS
+from cgplex.operators.evidence import EVEN_ODDS, GREYS_PER_LOGIT
 
-GREYS_PER_LOGIT = 24
 PIXELS, MOST_SHARE = 70_000, 1 / 12
 """The size of a sample, unless that is more than this share of the cases' pixels."""
 SCREEN_SHARE, UNIFORM_SHARE = 0.33, 0.25

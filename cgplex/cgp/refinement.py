@@ -9,7 +9,7 @@ import numpy as np
 from cgplex.cgp import growth, paper
 from cgplex.cgp.choice import choose
 from cgplex.cgp.curves import solve, solving_work, without_term
-from cgplex.cgp.graph import Graph, OperatorNode, SumNode, active
+from cgplex.cgp.graph import Graph, OperatorNode, SumNode, active, is_evidence
 from cgplex.cgp.mutation import Mutation, nudge, pick, put
 from cgplex.cgp.pixels import PixelSample
 from cgplex.cgp.scoring import Scored, score, scoring_work
@@ -26,10 +26,11 @@ RACE_MARGIN = 0.004
 def merit(scored: Scored, space: Workspace, anchor: Scored | None = None) -> float:
     """The score after the size penalty.
 
-    Unless the graph is smaller than the anchor, its lead is cut by a standard error across images.
+    Its lead over an anchor is cut by a standard error across images, since that much may be luck.
     """
     luck = 0.0
-    if anchor and scored.graph.size >= anchor.graph.size and len(scored.by_image) > 1:
+    is_cautious = space.settings.selection == "lexicase" and not space.problem.is_paper
+    if anchor and is_cautious and len(scored.by_image) > 1:
         leads = np.subtract(scored.by_image, anchor.by_image)
         luck = float(leads.std()) / sqrt(len(leads) - 1)
     excess = max(scored.graph.size - space.problem.max_nodes, 0)
@@ -51,8 +52,7 @@ class Generation:
         space, settings, problem = self._space, self._space.settings, self._space.problem
 
         def merit_of(each: Scored) -> float:
-            is_cautious = settings.selection == "lexicase" and not problem.is_paper
-            return merit(each, space, anchor if is_cautious else None)
+            return merit(each, space, anchor)
 
         def screened(graph: Graph) -> float:
             return merit(self._score(graph, parent.graph, screen_only=True), space)
@@ -69,6 +69,32 @@ class Generation:
         merits, sizes = list(map(merit_of, candidates)), [each.graph.size for each in candidates]
         floor, by_image = merit_of(best) - settings.tolerance, [c.by_image for c in candidates]
         return candidates[choose(merits, sizes, floor, settings, self._rng, by_image)], best
+
+    def cleaned(self, parent: Scored) -> Scored:
+        """The best of the parent and some children that end in one more operator with a level.
+
+        Those drop specks and fill holes, which no loss of single pixels rewards. Small crops cut
+        regions short, so there is no race.
+        """
+        graph, problem, rng = parent.graph, self._space.problem, self._rng
+        functions = [f for f in problem.functions.values() if f.weight and f.levels]
+        functions = [f for f in functions if len(f.operator.inputs) == 1]
+        for _ in range(growth.CHILDREN if functions else 0):
+            at, function = int(rng.integers(len(graph.outputs))), pick(functions, rng)
+            if not is_evidence(output := graph.outputs[at]):
+                continue
+            is_last = isinstance(output, OperatorNode) and output.operator == function.operator
+            read = output.inputs[0] if is_last else output
+            parameters = tuple(
+                function.nearest(position, graph.tuning[2 * at] + int(rng.integers(-32, 8)))
+                if position in function.levels
+                else pick(values, rng)
+                for position, values in enumerate(function.values)
+            )
+            node = OperatorNode(function.operator, (read,), parameters, read.scale)
+            child = Graph(put(graph.outputs, at, node), graph.tuning)
+            self.scored.append(self._score(child, graph))
+        return max([parent, *self.scored], key=lambda each: merit(each, self._space, parent))
 
     def shrunk(self, parent: Scored) -> Scored:
         """The best of some smaller children, whatever it loses: a step down the front."""
@@ -100,7 +126,8 @@ class Generation:
         draw, operators = rng.random(), [n for n in graph.nodes if isinstance(n, OperatorNode)]
         if graph.nodes and draw < 0.5:
             return self._smaller(graph)
-        if operators and draw < 0.75 and (node := pick(operators, rng)) not in graph.outputs:
+        if operators and draw < 0.75:
+            node = pick(operators, rng)
             function = problem.functions[node.operator]
             nudged = tuple(
                 nudge(function, position, value, rng) if rng.random() < 0.7 else value

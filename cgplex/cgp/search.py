@@ -26,6 +26,7 @@ OVERGROWTH, PRUNING_SHARE = 1.4, 0.35
 """A sum may have this many times its nodes, except in this last share of its time."""
 DESCENT = 0.35, 0.65
 """Between these shares of the last stage, the parent steps down the front."""
+CLEANING_SHARE = 0.35
 KEPT_SPARES = 60
 """When the sample changes, each spare branch must be run again."""
 
@@ -177,11 +178,14 @@ def _refine(search: Search, space: Workspace, rng: np.random.Generator) -> None:
     now, problem = search.round, space.problem
     generation = Generation(space, lambda target: _sample(search, space, target), rng)
     done = 1 - search.left / (search.round_budget * last_share(problem))
+    cleans = problem.is_solved and not problem.is_paper
     if done > DESCENT[0] and not (now.has_descended or problem.is_paper):
         now.has_descended, search.parent = True, search.best
         now.is_descending = space.settings.selection != "best"
     if now.is_descending and search.parent.graph.size > 1 and done < DESCENT[1]:
         search.parent = generation.shrunk(search.parent)
+    elif cleans and not now.is_descending and rng.random() < CLEANING_SHARE:
+        search.parent = search.best = generation.cleaned(search.best)
     else:
         if now.is_descending:
             now.is_descending, search.parent = False, search.best
@@ -200,7 +204,8 @@ def _note(
     search: Search, space: Workspace, rivals: list[Scored], scored: list[Scored] | None = None
 ) -> None:
     """Update the best from its rivals, the front from all that was scored, and the history."""
-    search.best = max([search.best, *rivals], key=lambda each: merit(each, space))
+    anchor = search.best if search.round.is_descending else None
+    search.best = max([search.best, *rivals], key=lambda each: merit(each, space, anchor))
     for each in scored or rivals:
         known = search.front.get(each.graph.size)
         if known is None or each.score > known.score:

@@ -10,7 +10,7 @@ from cgplex.cgp.problem import Problem
 from cgplex.compiling import compiled
 from cgplex.operators.registry import Plane
 
-SPECK = 20
+SPECK = 3
 """An empty image with this many pixels marked counts as half flagged."""
 LEVELS = range(255)
 _CLAIMED = 256

@@ -79,12 +79,15 @@ def rank(
     if problem.fitness:
         metric, scorer = "fitness", partial(_own_score, problem.fitness)
     results = evaluate(pipelines, ranking_set.samples, "", jobs, scorer, lenient=True)
+    searched = [each.score for each in found]
     found = [c._replace(score=r.means[metric] or 0.0) for c, r in zip(found, results, strict=True)]
     with one_opencv_thread():
         merits = [
             _merit(result.means, metric) * problem.empty_frames.discount_for(each.pipeline)
             for each, result in zip(found, results, strict=True)
         ]
+    if ranking_set.name != "val":  # Only the search's varied copies tell what holds on others.
+        merits = [(true + varied) / 2 for true, varied in zip(merits, searched, strict=True)]
 
     front, chosen = front_and_pick(found, merits, settings.tolerance)
     if settings.ensemble or settings.selection == "best":

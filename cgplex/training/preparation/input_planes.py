@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 
 from cgplex.labels import IGNORE
+from cgplex.operators.evidence import GREYS_PER_LOGIT
 from cgplex.pipeline.planes import Input
 
 THICKNESS = 6
 """Images are shrunk until a typical object pixel is about this far from its object's edge."""
 
-RIDGE, GREYS_PER_LOGIT = 3e-4, 24
+RIDGE = 3e-4
 _OPPONENTS = {"red_green": (1, -1, 0), "blue_yellow": (-0.5, -0.5, 1)}
 
 

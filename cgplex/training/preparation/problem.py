@@ -60,7 +60,7 @@ def prepare(
     def varied() -> Iterable[Crop]:  # Made anew for each use, since at full size they are large.
         if paper:
             return [crops[index] for index in np.random.default_rng(0).permutation(len(crops))]
-        return varied_crops(crops, shrink, settings.seed, dataset.task == "multiclass", may_cut)
+        return varied_crops(crops, shrink, settings.seed, dataset.task, may_cut)
 
     colours, labels = _sample_pixels(varied(), rng)
     order = _class_order(dataset, colours, labels, start)

@@ -10,42 +10,48 @@ from itertools import cycle, islice, zip_longest
 import cv2
 import numpy as np
 
+from cgplex.labels import IGNORE, Task
 from cgplex.pipeline.planes import channel
 from cgplex.training.preparation.sampling import Crop
 
 SCREEN_CASES, SCREEN_SIDE = 24, 128
 LARGER_CASES, LARGER_SIDE = 18, 176
 WHOLE_PIXELS = 2_200_000
-"""Sides and pixels count at the working size."""
+"""Of images with objects, and again of empty ones. Sides and pixels count at the working size."""
 # Standard deviations of the logarithm of each factor.
 GAIN, CAST, GAMMA, CONTRAST, COLOUR, ZOOM = 0.125, 0.04, 0.125, 0.19, 0.25, 0.125
 _LEAST_PER_CLASS = 2
 
 
 def varied_crops(
-    crops: Sequence[Crop], shrink: int, seed: int, has_classes: bool, may_cut: bool
+    crops: Sequence[Crop], shrink: int, seed: int, task: Task, may_cut: bool
 ) -> Iterator[Crop]:
     """Small parts for the screen, larger parts, then as many whole crops as there is room for."""
     rng = np.random.default_rng(seed)
     images: dict[int, list[Crop]] = {}
     for index in rng.permutation(len(crops)):
         images.setdefault(crops[index].source, []).append(crops[index])
-    order = _in_turns(list(images.values()), has_classes)
+    order = _in_turns(list(images.values()), task == "multiclass")
     sides = [SCREEN_SIDE] * SCREEN_CASES + [LARGER_SIDE] * LARGER_CASES
     for own, side in zip(cycle(order), sides):
-        yield _varied(_part(own, side * shrink, has_classes, rng) if may_cut else own[0], rng)
-    room = WHOLE_PIXELS * shrink**2
+        yield _varied(_part(own, side * shrink, task, rng) if may_cut else own[0], rng)
     once = {own[0].source: own for own in order}.values()
-    for crop in filter(None, (crop for turn in zip_longest(*once) for crop in turn)):
-        if room > 0:
-            room -= crop.labels.size
-            yield _varied(crop, rng)
+    for are_empty in (False, True):
+        room, kind = WHOLE_PIXELS * shrink**2, [own for own in once if _is_empty(own) == are_empty]
+        for crop in filter(None, (crop for turn in zip_longest(*kind) for crop in turn)):
+            if room > 0:
+                room -= crop.labels.size
+                yield _varied(crop, rng)
+
+
+def _is_empty(crops: Sequence[Crop]) -> bool:
+    return all(crop.labels.max() <= 0 for crop in crops)
 
 
 def _in_turns(images: list[list[Crop]], has_classes: bool) -> list[list[Crop]]:
     """Every image's crops: those of each class early, and empty ones in each fourth place."""
-    full = [own for own in images if any(crop.labels.max() > 0 for crop in own)]
-    empty = [own for own in images if all(crop.labels.max() <= 0 for crop in own)]
+    full = [own for own in images if not _is_empty(own)]
+    empty = [own for own in images if _is_empty(own)]
     if has_classes:
         holders: dict[int, list[Crop]] = {}
         for crop in (crop for own in full for crop in own):
@@ -61,12 +67,12 @@ def _in_turns(images: list[list[Crop]], has_classes: bool) -> list[list[Crop]]:
     return [own for one in islice(cycle(empty), turns) for own in (*islice(fulls, 3), one)]
 
 
-def _part(crops: Sequence[Crop], side: int, has_classes: bool, rng: np.random.Generator) -> Crop:
+def _part(crops: Sequence[Crop], side: int, task: Task, rng: np.random.Generator) -> Crop:
     """A window round an annotated pixel, which half of the time is foreground of any one class."""
     wanted = [crop.labels >= 0 for crop in crops]
-    if rng.random() < 0.5 and any(crop.labels.max() > 0 for crop in crops):
+    if rng.random() < 0.5 and not _is_empty(crops):
         wanted = [crop.labels > 0 for crop in crops]
-        if has_classes:
+        if task == "multiclass":
             present = sum(np.bincount(c.labels[c.labels > 0], minlength=2**16) for c in crops)
             label = rng.choice(np.flatnonzero(present))
             wanted = [crop.labels == label for crop in crops]
@@ -81,7 +87,12 @@ def _part(crops: Sequence[Crop], side: int, has_classes: bool, rng: np.random.Ge
     )
     top, left = (pixel - rng.integers(sides)).clip(0, shape - sides)
     window = np.s_[top : top + sides[0], left : left + sides[1]]
-    return replace(crop, image=np.ascontiguousarray(crop.image[window]), labels=crop.labels[window])
+    labels = crop.labels[window]
+    if task == "instance":  # Slivers that the window cuts off would teach that specks are objects.
+        whole = np.bincount(crop.labels[crop.labels > 0], minlength=1)
+        is_sliver = 2 * np.bincount(labels[labels > 0], minlength=len(whole)) < whole
+        labels = np.where(is_sliver[labels.clip(0)], np.int32(IGNORE), labels)
+    return replace(crop, image=np.ascontiguousarray(crop.image[window]), labels=labels)
 
 
 def _varied(crop: Crop, rng: np.random.Generator) -> Crop:
