@@ -27,10 +27,14 @@ def merit(scored: Scored, space: Workspace, anchor: Scored | None = None) -> flo
     """The score after the size penalty.
 
     Its lead over an anchor is cut by a standard error across images, since that much may be luck.
+    A smaller mask is spared that. Average precision is too noisy to prune by on such terms.
     """
-    luck = 0.0
-    is_cautious = space.settings.selection == "lexicase" and not space.problem.is_paper
-    if anchor and is_cautious and len(scored.by_image) > 1:
+    luck, problem = 0.0, space.problem
+    is_cautious = space.settings.selection == "lexicase" and not problem.is_paper
+    is_spared = (
+        anchor and problem.template.task != "instance" and scored.graph.size < anchor.graph.size
+    )
+    if anchor and is_cautious and not is_spared and len(scored.by_image) > 1:
         leads = np.subtract(scored.by_image, anchor.by_image)
         luck = float(leads.std()) / sqrt(len(leads) - 1)
     excess = max(scored.graph.size - space.problem.max_nodes, 0)

@@ -100,13 +100,13 @@ def rank(
 def front_and_pick(
     found: Sequence[Candidate], merits: Sequence[float], tolerance: float
 ) -> tuple[list[Candidate], Candidate]:
-    """Choose by merit. A row with less of it but as high a score would mislead, and is left out."""
+    """Choose by merit. A smaller row with as high a score would mislead, and is left out."""
     pairs = zip(found, merits, strict=True)
-    front: list[tuple[Candidate, float]] = []
-    for pair in reversed(undominated(pairs, lambda p: p[0].pipeline.nodes, lambda p: p[1])):
-        if not front or pair[0].score < front[0][0].score:
-            front.insert(0, pair)
-    return [each for each, _ in front], pick(front, lambda p: p[1], tolerance)[0]
+    ranked = undominated(pairs, lambda pair: pair[0].pipeline.nodes, lambda pair: pair[1])
+    chosen = pick(ranked, lambda pair: pair[1], tolerance)[0]
+    size = chosen.pipeline.nodes
+    rows = [each for each, _ in ranked if each.pipeline.nodes >= size or each.score < chosen.score]
+    return undominated(rows, lambda each: each.pipeline.nodes, lambda each: each.score), chosen
 
 
 def _merit(means: Scores, metric: str) -> float:
