@@ -55,12 +55,11 @@ def prepare(
     crops = cut_crops(samples, replace(scaling, any_range=not start), shrink, rng)
 
     functions = functions_for(function_set, any(crop.is_tile for crop in crops), start)
-    may_cut = all(each.croppable for each in functions)
 
     def varied() -> Iterable[Crop]:  # Made anew for each use, since at full size they are large.
         if paper:
             return [crops[index] for index in np.random.default_rng(0).permutation(len(crops))]
-        return varied_crops(crops, shrink, settings.seed, dataset.task, may_cut)
+        return varied_crops(crops, shrink, settings.seed, dataset.task)
 
     colours, labels = _sample_pixels(varied(), rng)
     order = _class_order(dataset, colours, labels, start)

@@ -23,9 +23,7 @@ GAIN, CAST, GAMMA, CONTRAST, COLOUR, ZOOM = 0.125, 0.04, 0.125, 0.19, 0.25, 0.12
 _LEAST_PER_CLASS = 2
 
 
-def varied_crops(
-    crops: Sequence[Crop], shrink: int, seed: int, task: Task, may_cut: bool
-) -> Iterator[Crop]:
+def varied_crops(crops: Sequence[Crop], shrink: int, seed: int, task: Task) -> Iterator[Crop]:
     """Small parts for the screen, larger parts, then as many whole crops as there is room for."""
     rng = np.random.default_rng(seed)
     images: dict[int, list[Crop]] = {}
@@ -34,7 +32,7 @@ def varied_crops(
     order = _in_turns(list(images.values()), task == "multiclass")
     sides = [SCREEN_SIDE] * SCREEN_CASES + [LARGER_SIDE] * LARGER_CASES
     for own, side in zip(cycle(order), sides):
-        yield _varied(_part(own, side * shrink, task, rng) if may_cut else own[0], rng)
+        yield _varied(_part(own, side * shrink, task, rng), rng)
     once = {own[0].source: own for own in order}.values()
     for are_empty in (False, True):
         room, kind = WHOLE_PIXELS * shrink**2, [own for own in once if _is_empty(own) == are_empty]
