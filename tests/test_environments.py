@@ -105,12 +105,10 @@ def test_an_install_with_nowhere_to_cache_still_compiles(tmp_path):
     home = str(package / "__pycache__")
     script = """
 import numpy as np, cgplex.ge.evolution, cgplex.selection.methods
-from cgplex.cgp.kernels import LEVELS, threshold_curve
+from cgplex.cgp.logistic import basis
 from cgplex.cli.console import announce_compilation
-curve, ones = np.zeros(2 * LEVELS), np.ones((2, 2), np.uint8)
 with announce_compilation():
-    threshold_curve(ones, ones, 0.0, curve)
-print(curve[0])
+    print(basis(np.arange(7))[0, 0])
 """
     done = subprocess.run(
         [sys.executable, "-c", script],

@@ -1,58 +1,81 @@
-"""Choosing a parent among candidates whose scores and sizes are given."""
-
-from types import SimpleNamespace
+"""Choosing a parent among candidates whose merits and sizes are given, and the pick of a front."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from searches import problem_of
 
-from cgplex.cgp.choice import Chooser
+from cgplex.cgp.choice import choose
+from cgplex.cgp.front import pick, undominated
+from cgplex.cgp.graph import Graph, InputNode, OperatorNode
+from cgplex.cgp.refinement import merit
+from cgplex.cgp.scoring import Scored
+from cgplex.cgp.workspace import Workspace
+from cgplex.operators import find
 from cgplex.settings import Settings
 
-
-def candidate(score, size, cost=0.0):
-    return SimpleNamespace(score=score, graph=SimpleNamespace(size=size, cost=cost))
+CANDIDATES = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 20)), min_size=1, max_size=6)
 
 
-def chooser(parent, seed=0, **settings):
-    return Chooser(None, parent, None, Settings(**settings), np.random.default_rng(seed))
-
-
-def winners(parent, *children, **settings):
-    every = [parent, *children]
-    return {every.index(chooser(parent, seed, **settings).choose(every)) for seed in range(30)}
+def winners(candidates, floor, by_image=(), **settings):
+    merits, sizes = zip(*candidates, strict=True)
+    rngs = map(np.random.default_rng, range(30))
+    return {choose(merits, sizes, floor, Settings(**settings), rng, by_image) for rng in rngs}
 
 
 def test_a_small_but_poor_child_wins_only_without_the_guard():
-    parent, poor = candidate(0.9, 8), candidate(0.3, 1)
-    assert winners(parent, poor) == {0}
-    assert winners(parent, poor, selection="unguarded") == {0, 1}
+    assert winners([(0.9, 8), (0.3, 1)], 0.89) == {0}
+    assert winners([(0.9, 8), (0.3, 1)], 0.89, selection="unguarded") == {0, 1}
 
 
-def test_a_node_must_earn_its_place_and_a_slow_one_more():
-    parent = candidate(0.75, 4)  # Here a node costs 0.00125, and the tolerance is 0.001.
-    assert winners(parent, candidate(0.76, 5)) == {1}
-    assert winners(parent, candidate(0.7501, 6)) == {0}
-    assert winners(parent, candidate(0.76, 5, cost=40)) == {0}
-    assert 1 in winners(parent, candidate(0.749, 3))
+def test_a_smaller_child_within_the_guard_can_win():
+    assert 1 in winners([(0.9, 8), (0.895, 3)], 0.89)
 
 
-def test_plain_cgp_lets_a_larger_child_win_a_tie():
-    assert winners(candidate(0.5, 2), candidate(0.5, 9), selection="best") == {1}
+@given(CANDIDATES, st.floats(0, 1))
+def test_the_winner_is_above_the_floor_or_else_the_best(candidates, floor):
+    best = max(score for score, _ in candidates)
+    assert all(candidates[at][0] >= min(floor, best) for at in winners(candidates, floor))
 
 
-def test_small_losses_do_not_add_up():
-    parent = candidate(0.9, 5)
-    choose = chooser(parent, tolerance=0.01).choose
-    for _ in range(100):
-        parent = choose([parent, candidate(parent.score - 0.004, 5), candidate(0, 5)])
-    assert parent.score >= 0.89
+@given(CANDIDATES)
+def test_plain_cgp_takes_the_best_whatever_its_size_and_a_child_wins_a_tie(candidates):
+    best = max(score for score, _ in candidates)
+    assert winners([*candidates, (best, 99), (-1, 0)], 0, selection="best") == {len(candidates)}
 
 
-@given(st.floats(0, 1), st.integers(0, 20), st.integers(0, 20), st.floats(0.002, 0.5))
+def test_with_images_as_cases_the_best_on_one_image_can_win():
+    candidates, by_image = [(0.8, 5), (0.7, 5), (0.8, 5)], [(0.8, 0.8), (1, 0.4), (0.8, 0.8)]
+    assert 1 not in winners(candidates, 0, by_image)
+    assert 1 in winners(candidates, 0, by_image, cases="images")
+
+
+def chain(score, length, by_image=()):
+    node = InputNode(0)
+    for _ in range(length):
+        node = OperatorNode(find("smooth"), (node,), (2,))
+    return Scored(Graph((node,), ()), score, by_image)
+
+
 @pytest.mark.parametrize("selection", ["lexicase", "best"])
-def test_a_child_that_racing_may_drop_would_not_have_won(selection, score, size, other, gap):
-    parent = candidate(score, size)
-    bar = chooser(parent, selection=selection).bar(candidate(0, other).graph, parent)
-    assert winners(parent, candidate(bar - gap, other), selection=selection) == {0}
+def test_a_node_must_earn_its_place_except_in_plain_cgp(selection):
+    space = Workspace(problem_of(selection=selection))
+    parent = merit(chain(0.75, 4), space)
+    assert merit(chain(0.76, 5), space) > parent > merit(chain(1, 31), space)
+    assert (merit(chain(0.7501, 6), space) > parent) == (selection == "best")
+
+
+def test_a_lead_on_one_image_counts_for_less_than_the_same_lead_on_all():
+    space, anchor = Workspace(problem_of()), chain(0.5, 2, (0.5, 0.5, 0.5))
+    lucky, steady = chain(0.6, 3, (0.8, 0.5, 0.5)), chain(0.6, 3, (0.6, 0.6, 0.6))
+    assert merit(lucky, space, anchor) < merit(anchor, space) < merit(steady, space, anchor)
+
+
+@given(st.lists(st.tuples(st.integers(0, 8), st.floats(0, 1)), min_size=1), st.floats(0, 0.3))
+def test_the_front_is_undominated_and_the_pick_is_the_smallest_near_the_best(items, tolerance):
+    front = undominated(items, lambda item: item[0], lambda item: item[1])
+    beaten = {a for a in items for b in items if a != b and b[0] <= a[0] and b[1] >= a[1]}
+    assert front == sorted(set(items) - beaten)
+    near = [size for size, score in items if score >= max(s for _, s in items) - tolerance]
+    assert pick(front, lambda item: item[1], tolerance)[0] == min(near)

@@ -1,118 +1,92 @@
+"""Mutation, the paper's genes, and the row that `show --genome` prints."""
+
+import json
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from searches import TASKS, problem_of, searched
 
-import cgplex
-from cgplex.cgp.cases import Case, EmptyFrames
-from cgplex.cgp.editing import GenomeEditor
-from cgplex.cgp.evaluator import Evaluator
-from cgplex.cgp.front import Solution
-from cgplex.cgp.function_set import load_function_set
-from cgplex.cgp.functions import choose_endpoint, functions_for
-from cgplex.cgp.genome import Genome, Space, decode, gene_limits, random_genome
-from cgplex.cgp.levels import follow_levels
-from cgplex.cgp.mutation import StructuredMutation
-from cgplex.cgp.objectives import ThresholdIou
-from cgplex.cgp.paper_mutation import PaperMutation
-from cgplex.cgp.translate import to_genome, to_pipeline
-from cgplex.pipeline.graph import Pipeline
-from cgplex.pipeline.planes import Input
-from cgplex.pipeline.scaling import Scaling
-from cgplex.settings import Settings
+from cgplex.cgp import paper
+from cgplex.cgp.curves import IDENTITY
+from cgplex.cgp.function_set import FunctionSet, load_function_set
+from cgplex.cgp.functions import functions_for
+from cgplex.cgp.genome import describe, row_length
+from cgplex.cgp.graph import InputNode, SumNode, active
+from cgplex.cgp.mutation import BRANCH_NODES, Mutation
+from cgplex.cgp.planes import Planes
+from cgplex.operators import OPERATORS, Level
 
-INPUTS = tuple(Input(f"channel{i}", "channel", {"index": i}) for i in range(2))
-BLANK = Pipeline("instance", Scaling(2, {"uint8": ((0, 255),) * 2}), 1, INPUTS, (), ())
-SEEDS, LENGTH = st.integers(0, 10_000), 12
+SEEDS = st.integers(0, 10_000)
+LEVELLED = tuple(
+    name
+    for name, operator in OPERATORS.items()
+    if any(isinstance(each, Level) for each in operator.parameters.values())
+)
+SETS = ["default", "paper", ("erode",), ("sqrt",), ("add", "sqrt", "invert"), LEVELLED]
 
 
-def space_of(name):
-    functions = load_function_set(name)
-    endpoint = choose_endpoint("instance", Settings(), functions, None)
-    return Space(2, functions_for(functions, False, endpoint, None), endpoint)
+@pytest.mark.parametrize("names", SETS)
+@given(seed=SEEDS, has_evidence=st.booleans())
+def test_branches_stay_sound_and_within_the_function_set(names, seed, has_evidence):
+    allowed = FunctionSet(load_function_set(names).weights, {"erode.radius": [2, 4]})
+    problem = replace(problem_of(), functions=functions_for(allowed, False, None))
+    given = [SumNode((InputNode(0),), (IDENTITY,), 0, 0)] * has_evidence
+    mutate = Mutation(problem, given, np.random.default_rng(seed))
+    branch = mutate.random_branch()
+    for _ in range(5):
+        added = active([branch], given)
+        assert len(added) <= BRANCH_NODES
+        for node in added:
+            assert node.operator in allowed.weights
+            assert len(node.inputs) == len(node.operator.inputs)
+            assert all(v in allowed.values(node.operator, k) for k, v in node.arguments.items())
+            assert node.operator.name not in LEVELLED or set(given) & set(active([node]))
+        (plane,) = Planes(problem.screen[:1])(branch)
+        assert (plane.shape, plane.dtype) == (problem.screen[0].labels.shape, np.uint8)
+        before, branch = branch, mutate(branch)
+        assert branch != before or names != "default"
 
 
-SPACE = space_of("default")
-
-
-def run_every_node(genome, planes):
+def run_every_node(genes, problem, planes):
     """The textbook reading of a genome: compute all nodes in order, active or not."""
-    values = list(planes)
-    for index, first, second, *genes in genome.nodes:
-        function = SPACE.functions[index]
-        arguments = [v[g * len(v) // 256] for g, v in zip(genes, function.values, strict=False)]
+    values, functions, end = list(planes), list(problem.functions.values()), 5 * problem.max_nodes
+    for index, first, second, *own in np.reshape(genes[:end], (-1, 5)).tolist():
+        function = functions[index]
+        arguments = [v[g * len(v) // 256] for g, v in zip(own, function.values, strict=False)]
         inputs = [values[first], values[second]][: len(function.operator.inputs)]
         values.append(function.operator.function(*inputs, *arguments))
-    return [values[address] for address in genome.outputs]
+    return [values[address] for address in genes[end : end + len(problem.output_targets)]]
 
 
-@given(SEEDS)
-def test_the_decoded_pipeline_computes_what_the_whole_genome_does(seed):
-    rng = np.random.default_rng(seed)
-    genome, image = (
-        random_genome(SPACE, LENGTH, rng),
-        rng.integers(256, size=(20, 24, 2), dtype="u1"),
-    )
-    pipeline = to_pipeline(genome, 0, SPACE, BLANK)
-    trace = cgplex.Model(pipeline).trace(image)
-    expected = run_every_node(genome, [image[..., 0].copy(), image[..., 1].copy()])
-    assert all(
-        map(np.array_equal, [trace[name] for name in pipeline.endpoints[0].inputs], expected)
-    )
-
-
-@given(SEEDS)
-def test_laying_out_and_translating_back_keep_the_graph(seed):
-    rng = np.random.default_rng(seed)
-    genome, filler = (random_genome(SPACE, LENGTH, rng) for _ in range(2))
-    key = decode(genome, SPACE).key
-    assert decode(GenomeEditor(genome, SPACE).finish(), SPACE).key == key
-    back = to_genome(to_pipeline(genome, 0, SPACE, BLANK), 0, BLANK, SPACE, filler)
-    assert decode(back, SPACE).key == key
-
-
-@pytest.mark.parametrize("structured", [True, False])
+@pytest.mark.parametrize("task", TASKS)
 @given(seed=SEEDS)
-def test_mutation_keeps_a_genome_valid_and_always_changes_its_graph(structured, seed):
-    rng = np.random.default_rng(seed)
-    planes = tuple(rng.integers(256, size=(2, 12, 12), dtype=np.uint8))
-    cases = [Case(planes, np.int32(planes[0] > 128), False)]
-    evaluator = Evaluator(cases, EmptyFrames(), ThresholdIou(cases), {})
-    donors = [Solution(0.5, random_genome(SPACE, 4, rng), entry) for entry in (9, 400)]
-    mutate = (
-        StructuredMutation(SPACE, rng, evaluator, donors)
-        if structured
-        else PaperMutation(SPACE, LENGTH, rng)
-    )
-    genome = random_genome(SPACE, LENGTH, rng)
-    graph = decode(genome, SPACE)
-    for _ in range(20):
-        before = graph.key
-        evaluator.adopt(evaluator.score(genome, graph))
-        genome, graph = mutate(genome, graph)
-        genes = np.array(genome.nodes)
-        assert genes.shape == (LENGTH, 5)
-        assert ((genes >= 0) & (genes < gene_limits(SPACE, LENGTH))).all()
-        assert graph.key == decode(genome, SPACE).key != before
+def test_the_papers_genes_decode_to_what_the_whole_row_computes_and_encode_again(task, seed):
+    problem, rng = problem_of(task, preset="paper"), np.random.default_rng(seed)
+    parent, planes = paper.random_graph(problem, rng), Planes(problem.screen[:1])
+    child = paper.mutated(parent, problem, rng)
+    assert child != parent and len(child.genes) == len(parent.genes)
+    expected = run_every_node(child.genes, problem, problem.screen[0].planes)
+    assert np.array_equal([planes(node)[0] for node in child.outputs], expected)
+    encoded = paper.encode(child, problem, rng)
+    assert paper.decode(encoded.genes, problem) == child
 
 
-def test_twin_nodes_count_once_and_unused_genes_do_not_matter():
-    space = Space(2, SPACE.functions)
-    invert, add = space.index("invert"), space.index("add")
-    twins = Genome(((invert, 0, 0, 1, 2), (invert, 0, 1, 200, 9), (add, 2, 3, 0, 0)), (4,))
-    assert decode(twins, space).size == 2
-
-
-def test_a_level_follows_an_edit_before_it():
-    space, plane = Space(2, SPACE.functions), np.arange(256, dtype=np.uint8).reshape(16, 16)
-    cases = [Case((plane, plane), np.int32(plane > 64), False)]
-    editor = GenomeEditor(Genome(((0, 0, 0, 0, 0),) * 3, (0,)), space)
-    editor.outputs = [editor.add_named("remove_small", 0, 64, 2)]
-    parent, evaluator = editor.finish(), Evaluator(cases, EmptyFrames(), ThresholdIou(cases), {})
-    graph = evaluator.adopt(evaluator.score(parent, decode(parent, space))).graph
-
-    editor = GenomeEditor(parent, space)
-    editor.set(2, 1, editor.add_named("sqrt", 0))
-    follow_levels(editor, parent, graph.active, evaluator, 0)
-    (_, _), (cut, _) = decode(editor.finish(), space).nodes.values()
-    assert cut.parameters["level"] == round(255 * (64 / 255) ** 0.5)
+@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("task", TASKS)
+def test_the_row_has_a_fixed_length_reads_backwards_and_marks_what_is_active(task, preset):
+    problem, search = searched(task, preset=preset)
+    for graph in (each.graph for each in search.front.values()):
+        row = json.loads(json.dumps(describe(graph, search.spare, problem)))
+        assert len(row["nodes"]) == (problem.max_nodes if graph.genes else row_length(problem))
+        needs = {name: set() for name in row["inputs"]}
+        for node in row["nodes"]:
+            assert set(node["inputs"]) <= needs.keys() and node["name"] not in needs
+            needs[node["name"]] = {node["name"]}.union(*map(needs.get, node["inputs"]))
+        marked = [node for node in row["nodes"] if node["active"]]
+        assert {node["name"] for node in marked} == set().union(*map(needs.get, row["outputs"]))
+        assert {node["operator"] for node in marked} == {n.operator.name for n in graph.nodes}
+        # The paper's row may hold twins, which are one node of the graph.
+        assert len(marked) >= graph.size if graph.genes else len(marked) == graph.size

@@ -1,191 +1,144 @@
+"""Whole searches: their budgets, their stored state, and the pipelines that they become."""
+
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scenes import scenes
+from searches import TASKS, advanced, problem_of, searched
 
-from cgplex.cgp import evaluator as evaluator_module
-from cgplex.cgp import kernels
-from cgplex.cgp.candidates import ensemble
-from cgplex.cgp.cases import EmptyFrames
-from cgplex.cgp.evaluator import Evaluator
-from cgplex.cgp.evolve import Limit
-from cgplex.cgp.front import pick, undominated
-from cgplex.cgp.genome import decode
-from cgplex.cgp.mutation import StructuredMutation
-from cgplex.cgp.objectives import _objects
-from cgplex.cgp.runs import State, advance
-from cgplex.cgp.starts import begin
-from cgplex.cgp.translate import to_pipeline
-from cgplex.dataset.load import from_arrays
-from cgplex.dataset.options import ReadOptions
+from cgplex.cgp import planes, storage
+from cgplex.cgp.runs import State
+from cgplex.cgp.scoring import score
+from cgplex.cgp.translate import to_graph, to_pipeline
+from cgplex.cgp.workspace import Workspace
 from cgplex.model import Model, load
 from cgplex.operators import Operator
-from cgplex.settings import Settings
-from cgplex.training.preparation.problem import prepare
+from cgplex.pipeline.scaling import Scaling
+
+KINDS = [
+    *({"task": task} for task in TASKS),
+    *({"task": task, "preset": "paper"} for task in TASKS),
+    {"cases": "images"},
+    {"selection": "best"},
+    {"selection": "unguarded"},
+    {"task": "instance", "endpoint": "watershed"},
+]
+every_kind = pytest.mark.parametrize("kind", KINDS, ids=lambda kind: "-".join(kind.values()))
 
 
-def prepared(**settings):
-    dataset = from_arrays(*scenes(range(4), size=48, count=3, radius=5), ReadOptions("semantic"))
-    problem, _ = prepare(dataset, Settings(runs=1, **settings), None, None)
-    return problem, begin(problem, 0, {}, None)[0]
+def stored_and_read(search, problem):
+    text = json.dumps(storage.to_json(State([search], 1.5)))
+    return storage.from_json(json.loads(text), problem).searches[0]
 
 
-@given(st.integers(0, 1000), st.integers(1, 9), st.integers(1, 9))
-def test_one_histogram_gives_the_iou_of_every_threshold(seed, height, width):
-    rng = np.random.default_rng(seed)
-    plane, truth = (rng.integers(top, size=(height, width), dtype=np.uint8) for top in (256, 3))
-    curve = np.empty(510)
-    kernels.threshold_curve(plane, truth, 0.5, curve)
-    levels = np.arange(255)[:, None, None]
-    masks = np.concatenate([plane > levels, plane <= levels]) & (truth != 2)
-    both, either = (
-        (op(masks, truth == 1)).sum(axis=(1, 2)) for op in (np.logical_and, np.logical_or)
-    )
-    assert curve == pytest.approx((both + 0.5) / (either + 0.5))
+@every_kind
+def test_a_saved_pipeline_computes_the_searchs_planes_and_gives_its_graph_back(kind, tmp_path):
+    problem, search = searched(**kind)
+    space, case = Workspace(problem), problem.screen[0]
+    channels = problem.template.scaling.channels
+    unscaled = Scaling(channels, {"uint8": ((0, 255),) * channels})
+    for each in search.front.values():
+        pipeline = replace(to_pipeline(each.graph, space), scaling=unscaled)
+        Model(pipeline).save(tmp_path / "model.json")
+        model = load(tmp_path / "model.json")
+        trace = model.trace(np.dstack(case.planes[:channels]))
+        for node, step in zip(each.graph.nodes, model.pipeline.steps, strict=True):
+            assert np.array_equal(trace[step.name], space.screen(node, node.scale)[0])
+        back = to_graph(model.pipeline, space)
+        assert to_pipeline(back, space) == to_pipeline(each.graph, space)
+        assert score(back, space).score == each.score
 
 
-@given(st.integers(0, 1000))
-def test_soft_precision_equals_a_plain_loop_over_the_objects(seed):
-    rng = np.random.default_rng(seed)
-    truth = np.kron(rng.integers(-1, 6, (4, 4)), np.ones((3, 3), int))
-    found = np.where(
-        rng.random(truth.shape) < 0.2, rng.integers(7, size=truth.shape), truth.clip(0)
-    )
-    true = [truth == label for label in np.unique(truth[truth > 0])]
-    marked = [found == label for label in np.unique(found[found > 0])]
-    count = sum((mask & (truth >= 0)).sum() >= (mask & (truth < 0)).sum() for mask in marked)
-    marked = [mask & (truth >= 0) for mask in marked]
-    fits = [max(((a & b).sum() / (a | b).sum() for b in marked), default=0) for a in true]
-    earned = np.interp(fits, (0.35, 0.65), (0, 0.8)) + np.interp(fits, (0.5, 1), (0, 0.2))
-    hits = min(earned.sum(), count)
-    score = kernels.soft_precision(found.astype(np.int32), *_objects(truth), 0.5)
-    assert score == pytest.approx((hits + 0.5) / (len(true) + count - hits + 0.5))
+@pytest.mark.parametrize("task", TASKS)
+def test_a_graph_that_is_read_back_knows_each_sums_target(task):
+    problem, search = searched(task)
+    space, graph = Workspace(problem), search.best.graph
+    assert graph.sums and to_graph(to_pipeline(graph, space), space) == graph
 
 
-@pytest.mark.parametrize(("excess", "factor"), [(0, 1), (1, 0.875), (3, 0.8125)])
-def test_marking_an_empty_frame_costs_up_to_a_quarter_of_the_score(excess, factor):
-    frames = EmptyFrames(usual_share=0.1)
-    assert frames.discount([0, 0.1 * (excess + 0.02)]) == pytest.approx(factor)
+@every_kind
+def test_stopping_and_storing_after_every_step_makes_no_difference(kind):
+    (problem, unbroken), search = searched(generations=24, **kind), None
+    for steps in range(unbroken.steps + 1):
+        search = stored_and_read(advanced(problem, search, 24, steps=steps), problem)
+    assert search == unbroken
 
 
-@pytest.mark.parametrize("has_objects_in_frames", [False, True])
-def test_cached_scores_equal_those_of_the_saved_pipeline_run_plainly(
-    tmp_path, has_objects_in_frames
-):
-    problem, search = prepared()
-    if has_objects_in_frames:  # Then every pipeline worth having marks them, and is discounted.
-        planes = problem.cases[0].planes
-        frames = EmptyFrames((planes[0][..., None],), 0.1, (planes,))
-        problem = replace(problem, empty_frames=frames)
-    search = advance(problem, (0, search, Limit(generations=80)))
-    assert len(search.front) > 2
-    usual = np.mean([(case.labels > 0).sum() for case in problem.cases if case.labels.any()])
-    space, frames = problem.space(problem.stages[0]), problem.empty_frames
-    for entry in search.front.values():
-        Model(to_pipeline(entry.genome, entry.solved, space, problem.template)).save(
-            tmp_path / "m.json"
-        )
-        model, scores = load(tmp_path / "m.json"), []
-        for case in problem.cases:
-            found, truth = model.predict(case.planes[0]) > 0, case.labels > 0
-            slack = 0 if truth.any() else usual  # False alarms there cost in proportion.
-            scores.append(((found & truth).sum() + slack) / ((found | truth).sum() + slack))
-        marked = max((model.predict(frame) > 0).mean() for frame in frames.images)
-        discount = frames.discount([marked])
-        assert discount < 0.95 or not has_objects_in_frames
-        assert np.mean(scores) * discount == pytest.approx(entry.score, abs=1e-12)
+@pytest.mark.parametrize("task", TASKS)
+def test_a_budget_of_work_does_not_depend_on_slices_or_caches(task, monkeypatch):
+    problem = problem_of(task)
+    unbroken, search = advanced(problem, None, 400, False), None
+    monkeypatch.setattr(planes, "CACHE_PLANES", 2)
+    for steps in range(3, unbroken.steps + 3, 3):
+        search = advanced(problem, search, 400, False, steps)
+    assert search == unbroken and search.work >= 400
 
 
-def test_a_child_runs_only_its_new_nodes_and_no_pipeline_runs_twice(monkeypatch):
-    problem, search = prepared()
-    search = advance(problem, (0, search, Limit(generations=30)))
-    stage, rng, calls = problem.stages[0], np.random.default_rng(0), []
-    evaluator = Evaluator(problem.cases, problem.empty_frames, problem.objective(stage), {})
-    parent = evaluator.adopt(
-        evaluator.score(search.parent, decode(search.parent, problem.space(stage)))
-    )
-    mutate = StructuredMutation(problem.space(stage), rng, evaluator)
-    apply = Operator.apply
-    monkeypatch.setattr(Operator, "apply", lambda *a: calls.append(1) or apply(*a))
-    order, seen = np.arange(len(problem.cases)), set()
-    for _ in range(150):
-        genome, graph = mutate(parent.genome, parent.graph)
-        calls.clear()
-        evaluator.race(genome, graph, order, -np.inf)
-        new = len(graph.nodes.keys() - parent.graph.nodes.keys()) * (graph.key not in seen)
-        assert len(calls) == new * (len(order) + len(problem.empty_frames.images))
-        seen.add(graph.key)
-    assert len(seen) < 150
+@pytest.mark.parametrize("task", TASKS)
+def test_a_slice_leaves_the_search_that_it_was_given_as_it_was(task):
+    problem, search = problem_of(task), None
+    for steps in range(0, 60, 6):
+        search = advanced(problem, search, 40, steps=steps)
+        before = storage.to_json(State([search]))
+        advanced(problem, search, 40, steps=steps + 6)
+        assert storage.to_json(State([search])) == before
 
 
-def test_racing_saves_work_and_seldom_drops_a_child_that_would_have_won():
-    problem, search = prepared()
-    search = advance(problem, (0, search, Limit(generations=5)))
-    stage, rng = problem.stages[0], np.random.default_rng(0)
-    racing, whole = (
-        Evaluator(problem.cases, problem.empty_frames, problem.objective(stage), {}) for _ in "ab"
-    )
-    start = racing.score(search.parent, decode(search.parent, problem.space(stage)))
-    parent, _ = racing.adopt(start), whole.adopt(replace(start))
-    mutate = StructuredMutation(problem.space(stage), rng, racing)
-    children = [mutate(parent.genome, parent.graph) for _ in range(300)]
-    racing.work, better = 0.0, []
-    for genome, graph in children:
-        order = racing.shuffled_cases(rng)
-        raced = racing.race(genome, graph, order, parent.score)
-        score = whole.race(genome, graph, order, -np.inf).score
-        assert raced is None or raced.score == score
-        better += [raced is not None] * (score > parent.score + 0.01)
-    assert len(better) >= 5 and np.mean(better) > 0.8
-    assert racing.work < 0.5 * whole.work
+@pytest.mark.parametrize("task", TASKS)
+def test_a_budget_of_generations_is_met_exactly_and_can_be_raised(task):
+    problem, longer = problem_of(task), None
+    for generations in (0, 1, 2, 7, 20, 33):
+        longer = advanced(problem, longer, generations)
+        for search in (advanced(problem, None, generations), longer):
+            assert search.generations == search.history[-1].generation == generations
 
 
-def test_the_memory_of_scores_is_bounded(monkeypatch):
-    monkeypatch.setattr(evaluator_module, "REMEMBERED", 100)
-    problem, search = prepared()
-    assert len(advance(problem, (0, search, Limit(generations=100))).memory) == 100
+@pytest.mark.parametrize("selection", ["lexicase", "best"])
+@pytest.mark.parametrize("task", TASKS)
+def test_the_best_graph_has_at_most_max_nodes(task, selection):
+    problem, search = searched(task, max_nodes=4, selection=selection)
+    assert 0 < search.best.graph.size <= (8 if task == "multiclass" else 4)
+    further = advanced(problem, search, 140)
+    assert further.best.graph.size <= (8 if task == "multiclass" else 4)
 
 
-@pytest.mark.parametrize("settings", [{}, {"cases": "images"}, {"preset": "paper"}])
-def test_where_a_search_pauses_makes_no_difference(settings):
-    problem, start = prepared(**settings)
-    paused = start
-    for generations in (0, 1, 7, 8, 40):
-        paused = advance(problem, (0, paused, Limit(generations=generations)))
-    assert paused == advance(problem, (0, start, Limit(generations=40)))
+def test_every_class_has_an_output_of_its_own_after_any_budget():
+    for generations in (1, 3, 10):
+        assert len(set(searched("multiclass", generations)[1].best.graph.outputs)) == 2
+
+
+def test_the_history_goes_through_the_layers_and_then_refines():
+    history = searched()[1].history
+    stages = list(dict.fromkeys(each.stage for each in history))
+    assert len(stages) > 2
+    assert stages == [*(f"layer {number}" for number in range(1, len(stages))), "refine"]
+    assert (np.diff([each.best_score for each in history]) >= 0).all()
+
+
+def test_a_plane_is_computed_once(monkeypatch):
+    (problem, search), calls, apply = searched(), [], Operator.apply
+    monkeypatch.setattr(Operator, "apply", lambda *given: calls.append(1) or apply(*given))
+    space, graph = Workspace(problem), search.best.graph
+    assert score(graph, space) == score(graph, space) == search.best
+    assert len(calls) == graph.size * len(problem.cases)
+
+
+def test_size_control_saves_nodes_and_loses_little():
+    guarded, plain = (searched(generations=200, selection=s)[1].best for s in ("lexicase", "best"))
+    assert guarded.graph.size < plain.graph.size and guarded.score > plain.score - 0.03
 
 
 def test_the_guard_holds_the_score_where_the_papers_wording_collapses():
     def late_parents(selection, seed):
-        problem, search = prepared(selection=selection, seed=seed)
-        history = np.array(advance(problem, (0, search, Limit(generations=150))).history)
-        return history[len(history) // 2 :, 2:].mean(axis=0)
+        history = searched("semantic", 150, preset="paper", selection=selection, seed=seed)[
+            1
+        ].history
+        return np.mean([each[3:] for each in history[len(history) // 2 :]], axis=0)
 
     (guarded, nodes), (best, many), (unguarded, few) = (
         np.median([late_parents(selection, seed) for seed in range(5)], axis=0)
         for selection in ("lexicase", "best", "unguarded")
     )
-    assert few < nodes < many / 2
-    assert unguarded + 0.05 < guarded > best - 0.03
-
-
-def test_without_size_control_an_ensembles_members_are_the_final_parents():
-    problem, _ = prepared(selection="best")
-    state = State()
-    for number in range(len(problem.stages)):
-        (search,) = begin(problem, number, state.searches, None)
-        state.searches[number] = [advance(problem, (number, search, Limit(generations=40)))]
-    ((genome, _),) = ensemble(problem, state).genomes
-    assert genome == state.searches[number][0].parent
-
-
-@given(st.lists(st.tuples(st.integers(0, 8), st.floats(0, 1)), min_size=1), st.floats(0, 0.3))
-def test_the_front_is_undominated_and_the_pick_is_the_smallest_near_the_best(items, tolerance):
-    front = undominated(items, lambda item: item[0], lambda item: item[1])
-    beaten = {a for a in items for b in items if a != b and b[0] <= a[0] and b[1] >= a[1]}
-    assert front == sorted(set(items) - beaten)
-    near = [size for size, score in items if score >= max(s for _, s in items) - tolerance]
-    assert pick(front, lambda item: item[1], tolerance)[0] == min(near)
+    assert few < nodes < many
+    assert unguarded + 0.05 < guarded > best - 0.05

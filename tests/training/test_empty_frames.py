@@ -7,7 +7,6 @@ from scenes import discs
 import cgplex
 from cgplex.cgp.candidates import Candidate
 from cgplex.training.preparation.empty_frames import make_empty_frames
-from cgplex.training.preparation.input_planes import plain_inputs
 from cgplex.training.preparation.sampling import Crop
 from cgplex.training.ranking import front_and_pick
 
@@ -21,7 +20,7 @@ def exposed(seed, gain, count=4):
 
 def frames_of(*pairs):
     pieces = [Crop(image[..., None], labels.astype(np.int32), False) for image, labels in pairs]
-    return make_empty_frames(pieces, plain_inputs(1), 1, np.random.default_rng(0)).images
+    return make_empty_frames(pieces, 1, np.random.default_rng(0)).images
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -29,7 +28,7 @@ def frames_of(*pairs):
 @pytest.mark.parametrize("task", ["semantic", "instance"])
 def test_evening_out_exposure_finds_nothing_in_noise(task, sign, seed):
     images, labels = zip(*(exposed(n, sign * gain) for n, gain in enumerate(GAINS)), strict=True)
-    model = cgplex.train(images, labels, task=task, seed=seed, generations=80, runs=2, jobs=1)
+    model = cgplex.train(images, labels, task=task, seed=seed, generations=80, jobs=1)
     for gain in GAINS:
         assert (model.predict(exposed(8, sign * gain, count=0)[0]) > 0).mean() < 0.01
     assert model.evaluate(*exposed(9, sign * 4)).iou > 0.85
@@ -60,7 +59,7 @@ def test_the_gaps_in_a_monolayer_show_what_an_empty_frame_looks_like(seed):
     cells = (1 + y // 24 * 4 + x // 24) * ((y % 24 > 0) & (x % 24 > 0))
     greys = [np.append(20, rng.uniform(90, 160, 16))[cells] for _ in range(3)]
     images = [gain * (g + rng.normal(0, 5, g.shape)) for gain, g in enumerate(greys, 1)]
-    model = cgplex.train(images, [cells] * 3, seed=seed, generations=40, runs=2, jobs=1)
+    model = cgplex.train(images, [cells] * 3, seed=seed, generations=40, jobs=1)
     assert (model.predict(rng.normal(20, 5, cells.shape)) > 0).mean() < 0.001
     assert model.score > 0.9
 

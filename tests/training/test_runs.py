@@ -79,7 +79,9 @@ def test_the_command_line_from_training_to_scores(folder, tmp_path):
     )
     assert np.array_equal(Image.open(tmp_path / "out/masks/0.png"), model.predict(discs(50)[0]))
     with (run / "history.csv").open() as file:
-        assert {row["run"] for row in csv.DictReader(file)} == {"0", "1", "2", "3"}
+        history = list(csv.DictReader(file))
+    assert {row["run"] for row in history} == {"0"}
+    assert (history[0]["stage"], history[-1]["stage"]) == ("layer 1", "refine")
 
     refused = cgplex("train", folder, "-o", run)
     assert refused.returncode and "--resume" in refused.stderr and "--overwrite" in refused.stderr
@@ -136,7 +138,8 @@ def test_a_plugin_reaches_the_workers_and_is_asked_for_later(folder, tmp_path):
 @posix
 def test_after_kill_9_resume_gives_the_unbroken_model(folder, unbroken, tmp_path):
     process = start(folder, tmp_path, *LONG, "--jobs", 2)
-    while '"generation"' not in (tmp_path / "checkpoint.json").read_text():
+    while not json.loads((tmp_path / "checkpoint.json").read_text())["states"]["main"]["nodes"]:
+        assert process.poll() is None
         time.sleep(0.05)
     process.kill()
     process.wait()
@@ -153,7 +156,9 @@ def test_an_interrupt_saves_the_best_model_so_far(folder, tmp_path, sent):
     errors = process.communicate(timeout=120)[1]
     assert process.returncode == 130 and "Traceback" not in errors, errors
     assert_no_process_is_left(process.pid)
-    assert load(tmp_path).evaluate(folder).iou > 0.5
+    model = load(tmp_path)
+    assert model.evaluate(folder).iou > 0.5 and model.training["interrupted"]
+    assert train(folder, replay=model, jobs=1).rows == model.rows
 
 
 def test_resume_extends_a_finished_run_and_refuses_changes_by_name(tmp_path):
@@ -161,7 +166,8 @@ def test_resume_extends_a_finished_run_and_refuses_changes_by_name(tmp_path):
     first = train(folder, output=run, seed=3, **QUICK)
     assert train(folder, output=run, resume=True, jobs=1) == first
     longer = train(folder, output=run, resume=True, generations=60, jobs=1)
-    assert np.sum(longer.training["generations"]["main"], axis=0).tolist() == [60, 60]
+    assert longer.training["generations"]["main"] == [60, 60]
+    assert train(folder, replay=longer, jobs=1) == longer
     with pytest.raises(CgplexError, match="`seed` was 3 and is now 4"):
         train(folder, output=run, resume=True, seed=4)
     Image.fromarray(discs(9)[0]).save(folder / "train/images/1.png")

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 from scenes import QUICK, coloured, scenes
 
@@ -26,9 +25,8 @@ def test_without_a_budget_every_step_searches_on(task):
         first = session.best
         assert session.step(0.7)
         second = session.best
-    before, after = (np.ravel(m.training["generations"]["main"]) for m in (first, second))
-    assert (after >= before).all()
-    assert np.count_nonzero(after > before) == (2 if task == "multiclass" else 1)
+    before, after = (m.training["generations"]["main"][0] for m in (first, second))
+    assert after > before
     assert second.task == task and not second.training["interrupted"]
 
 

@@ -139,8 +139,8 @@ def test_an_ensemble_is_the_vote_of_its_runs(task, tmp_path):
 
 
 def test_a_vote_that_is_worse_than_one_pipeline_is_pointed_out(monkeypatch):
-    def blind(problem, state):
-        return Candidate(replace(plain_threshold(problem), endpoints=(nothing,)), 0, ())
+    def blind(space, state):
+        return Candidate(replace(plain_threshold(space), endpoints=(nothing,)), 0, ())
 
     nothing = Step("result", find_endpoint("threshold"), ("grey",), {"level": 254, "bright": True})
     monkeypatch.setattr("cgplex.cgp.candidates.ensemble", blind)
