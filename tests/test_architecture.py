@@ -37,7 +37,7 @@ def test_no_files_import_each_other_in_a_circle():
 
 
 def test_only_an_endpoints_own_file_knows_its_name():
-    names = ENDPOINTS.keys() - {"vote", "ellipse"}  # These are also a role and a kernel's shape.
+    names = ENDPOINTS.keys() - {"vote", "margin", "ellipse"}  # Also roles, and a kernel's shape.
     for path in PACKAGE.rglob("*.py"):
         assert path.parent.name == "endpoints" or not names & set(texts(path)), path
 

@@ -64,12 +64,13 @@ def with_thresholds(
 ) -> Scored:
     """With the best level and polarity for the foreground, or for each class."""
     (levels, polarities), claimed, solved = problem.endpoint.values, None, []
-    if problem.has_classes and graph.sums and True in polarities:
+    are_odds = problem.has_classes and graph.sums and True in polarities
+    if are_odds:
         polarities = (True,)
     for target, planes in enumerate(outputs):
         best = best_threshold(planes, cases, target, problem, levels, polarities, claimed)
         solved.append(best)
-        if target + 1 < len(outputs) and not graph.sums:
+        if target + 1 < len(outputs) and not are_odds:
             marked = [(plane > best.level) == best.bright for plane in planes]
             claimed = list(map(np.logical_or, claimed, marked)) if claimed else marked
     return Scored(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cgplex.cgp.functions import INVERT
-from cgplex.cgp.graph import Graph, Node, OperatorNode, is_evidence
+from cgplex.cgp.graph import Graph, Node, OperatorNode, SumNode, is_evidence
 from cgplex.cgp.mutation import nudge, pick, put
 from cgplex.cgp.problem import Problem
 from cgplex.cgp.thresholds import best_threshold
@@ -19,6 +19,8 @@ def first_tuning(problem: Problem) -> tuple[Any, ...]:
     function, declared = problem.endpoint, problem.endpoint.endpoint
     guesses = {
         "bright": True,
+        # These only drop objects. From the middle of their range they would drop them all.
+        **dict.fromkeys(list(declared.parameters)[-2:] if declared.unfiltered else (), 0),
         **(declared.first_guess(problem.radii) if declared.first_guess else {}),
     }
     tuning = []
@@ -31,10 +33,16 @@ def first_tuning(problem: Problem) -> tuple[Any, ...]:
 
 
 def with_levels(outputs: Sequence[Node], tuning: tuple[Any, ...], space: Workspace) -> Graph:
-    """On a plane that is no evidence, the nth level starts at the nth output's best threshold."""
+    """On a plane that is no evidence, the nth level starts at the nth output's best threshold.
+
+    A sum is bright on its target, so it is inverted for an endpoint that is fixed to dark objects.
+    """
     problem, function, outputs = space.problem, space.problem.endpoint, list(outputs)
     names, width = list(function.operator.parameters), len(function.values)
+    is_dark = "bright" in names and True not in function.values[names.index("bright")]
     for output, node in enumerate(outputs):
+        if is_dark and isinstance(node, SumNode) and (problem.has_classes or output == 0):
+            outputs[output] = OperatorNode(INVERT, (node,), (), node.scale)
         if problem.is_solved or is_evidence(node):
             continue
         target = problem.output_targets[output]

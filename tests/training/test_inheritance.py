@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from scenes import QUICK, scenes
 
-from cgplex import CgplexError, train
+from cgplex import CgplexError, load, train
 from cgplex.run_folder import default_folder
 
 IMAGES, LABELS = scenes(range(3))
@@ -41,6 +42,21 @@ def test_a_started_run_resumes_and_replays_on_its_own(tmp_path):
     ]:
         with pytest.raises(CgplexError, match=cause):
             train(IMAGES, MASKS, **options)
+
+
+@pytest.mark.parametrize("task", ["semantic", "instance", "multiclass"])
+def test_a_version_1_model_can_be_started_from_but_not_replayed(task):
+    folder = Path(__file__).parents[1] / "saved_models" / "version1" / task
+    data = [[np.array(Image.open(folder / name))] for name in ("image.png", "expected.png")]
+    old = load(folder)
+    still = train(*data, start=old, generations=0, jobs=1)
+    operators = [[step.operator for step in m.pipeline.steps] for m in (still, old, *old.front)]
+    assert operators[0] in operators[1:] and still.score > 0.9
+    further = train(*data, start=old, generations=15, jobs=1)
+    assert further.score > still.score - 0.02
+    assert train(*data, replay=further, jobs=1) == further
+    with pytest.raises(CgplexError, match=r"search of cgplex 0\.1\.0.*`start`"):
+        train(*data, replay=old)
 
 
 def test_the_run_to_reuse_is_never_guessed(tmp_path, monkeypatch):

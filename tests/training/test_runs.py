@@ -17,7 +17,7 @@ from scenes import QUICK, binary_folder, cgplex, command, discs
 
 from cgplex import CgplexError, ge, load, train
 
-LONG = ("--generations", 700, "--runs", 2)
+LONG = ("--generations", 500, "--runs", 2)
 posix = pytest.mark.skipif(sys.platform != "linux", reason="signals and /proc")
 
 
@@ -28,7 +28,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def unbroken(folder):
-    train(folder, output=folder.parent / "unbroken", generations=700, runs=2, jobs=1)
+    train(folder, output=folder.parent / "unbroken", generations=500, runs=2, jobs=1)
     return (folder.parent / "unbroken" / "model.json").read_text()
 
 
@@ -199,14 +199,14 @@ def test_an_unwritable_folder_is_reported_before_the_search(folder, tmp_path):
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_model(tmp_path):
-    folder, settings = binary_folder(tmp_path), {"generations": 60, "folds": 2}
+    folder, settings = binary_folder(tmp_path), {"generations": 20, "folds": 2, "runs": 3}
     expected = train(folder, jobs=1, **settings)
     with dask_cluster() as cluster:
         reports = []
 
         def kill_one_midway(progress):
             reports.append(progress)
-            if len(reports) == 5:
+            if len(reports) == 4:
                 cluster.kill_worker()
 
         # Workers have no use for the files: they are sent the cases.

@@ -66,6 +66,24 @@ def test_a_fixed_threshold_stays_fixed():
     assert iou(model, *TEST) > 0.8
 
 
+@pytest.mark.parametrize("task", ["semantic", "multiclass"])
+def test_sums_serve_a_threshold_that_is_fixed_to_dark_objects(task):
+    data = list(zip(*map(coloured, range(3)), strict=True)) if task == "multiclass" else TRAIN
+    model = cgplex.train(*data, task=task, fix="bright=false", **QUICK)
+    assert model.pipeline.endpoints[0].parameters["bright"] is False
+    assert model.score > 0.9
+
+
+def test_filters_that_cannot_be_solved_begin_by_keeping_every_object():
+    def overlap(truth, found):
+        return ((truth > 0) & (found > 0)).sum() / max(((truth > 0) | (found > 0)).sum(), 1)
+
+    for options in ({"fitness": overlap}, {"task": "semantic", "endpoint": "grow_cores"}):
+        model = cgplex.train(*TRAIN, **QUICK, **options)
+        assert model.pipeline.endpoints[0].operator.name == "grow_cores"
+        assert iou(model, *TEST) > 0.85
+
+
 def test_classes_keep_their_values_and_names():
     train, test = (list(zip(*map(coloured, s), strict=True)) for s in (range(3), range(50, 53)))
     model = cgplex.train(*train, task="multiclass", class_name=["50=red", "200=blue"], **ENOUGH)
