@@ -54,12 +54,12 @@ def merged_front(space: Workspace, state: State) -> list[Candidate]:
 def unpruned(space: Workspace, state: State) -> Candidate:
     """Plain CGP's result: the best of any run, however large."""
     search = max(state.searches, key=lambda search: search.best.score)
-    return _candidate(space, search.best, search)
+    return _candidate(space, _result(space, search), search)
 
 
 def ensemble(space: Workspace, state: State) -> Candidate:
     """The vote of each run's best. Better runs come first, and so win ties."""
-    members = [_candidate(space, search.best, search) for search in state.searches]
+    members = [_candidate(space, _result(space, search), search) for search in state.searches]
     members.sort(key=lambda member: -member.score)
     return Candidate(
         join([member.pipeline for member in members], "vote"),
@@ -80,6 +80,12 @@ def _plain(space: Workspace) -> Candidate:
     own = Workspace(replace(problem, endpoint=endpoint, fitness=None))
     plain = score(plain_graph(own, problem.template.scaling.channels), own)
     return Candidate(to_pipeline(plain.graph, own), plain.score, ((plain.graph, []),))
+
+
+def _result(space: Workspace, search: Search) -> Scored:
+    """The paper's plain CGP ends on its last parent, which has drifted among equal scores."""
+    drifts = space.problem.is_paper and space.settings.selection == "best"
+    return search.parent if drifts else search.best
 
 
 def _candidate(space: Workspace, scored: Scored, search: Search) -> Candidate:

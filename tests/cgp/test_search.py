@@ -8,6 +8,7 @@ import pytest
 from searches import TASKS, advanced, problem_of, searched
 
 from cgplex.cgp import planes, storage
+from cgplex.cgp.candidates import ensemble, unpruned
 from cgplex.cgp.runs import State
 from cgplex.cgp.scoring import score
 from cgplex.cgp.translate import to_graph, to_pipeline
@@ -127,6 +128,14 @@ def test_a_plane_is_computed_once(monkeypatch):
 def test_size_control_saves_nodes_and_loses_little():
     guarded, plain = (searched(generations=200, selection=s)[1].best for s in ("lexicase", "best"))
     assert guarded.graph.size < plain.graph.size and guarded.score > plain.score - 0.03
+
+
+@pytest.mark.parametrize("result", [unpruned, ensemble])
+def test_the_papers_plain_cgp_ends_on_its_last_parent(result):
+    problem, search = searched("semantic", 150, preset="paper", selection="best", seed=0)
+    ((graph, _),) = result(Workspace(problem), State([search])).genomes
+    assert graph.genes == search.parent.graph.genes != search.best.graph.genes
+    assert search.parent.score == search.best.score
 
 
 def test_the_guard_holds_the_score_where_the_papers_wording_collapses():
