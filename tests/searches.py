@@ -5,7 +5,7 @@ from math import inf
 
 from scenes import coloured, scenes
 
-from cgplex.cgp.runs import Slice, advance
+from cgplex.cgp.runs import Slice, Workspaces, advance
 from cgplex.cgp.state import Budget
 from cgplex.dataset.load import from_arrays
 from cgplex.dataset.options import ReadOptions
@@ -30,7 +30,7 @@ def problem_of(task="semantic", **settings):
 def advanced(problem, search, amount, counts_generations=True, steps=inf):
     """The search after one slice, which has no time limit and begins with empty caches."""
     budget = Budget(search.steps if search else 0, amount, counts_generations)
-    return advance(problem, {}, Slice(0, search, [budget], steps, inf))
+    return advance(problem, Workspaces(), Slice(0, search, [budget], steps, inf))
 
 
 @cache

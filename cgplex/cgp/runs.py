@@ -50,8 +50,16 @@ class Slice(NamedTuple):
     seconds: float
 
 
-def advance(problem: Problem, spaces: dict[int, Workspace], job: Slice) -> Search:
-    """One slice of one search, which is left as it was. `spaces` keeps each thread's caches."""
+class Workspaces(dict[int, Workspace]):
+    """Each thread's caches. They stay behind when one worker of a cluster sends this to another,
+    since they are large, and change while they would be pickled."""
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Workspaces, ()
+
+
+def advance(problem: Problem, spaces: Workspaces, job: Slice) -> Search:
+    """One slice of one search, which is left as it was."""
     deadline = time.monotonic() + job.seconds
     space = spaces.setdefault(threading.get_ident(), Workspace(problem))
     reserve_memory((space.screen.pixels + space.rest.pixels, 1))
@@ -126,7 +134,8 @@ def run_timed(problem: Problem, state: State, workers: Workers, seconds: float) 
 def settled(problem: Problem, state: State) -> State:
     """A copy of an interrupted state in which every run has at least scored its start."""
     runs = range(len(state.searches), problem.settings.runs or 1)
-    begun = [advance(problem, {}, Slice(run, None, [Budget(0, 0, True)], 0, 0)) for run in runs]
+    idle = (Slice(run, None, [Budget(0, 0, True)], 0, 0) for run in runs)
+    begun = [advance(problem, Workspaces(), job) for job in idle]
     return State(state.searches + begun, state.seconds)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from cgplex.cgp.candidates import Candidate
 from cgplex.cgp.problem import Fitness, Problem
-from cgplex.cgp.runs import Schedule, State, run_counted, run_timed, settled
+from cgplex.cgp.runs import Schedule, State, Workspaces, run_counted, run_timed, settled
 from cgplex.cgp.translate import to_graph
 from cgplex.cgp.workspace import Workspace
 from cgplex.dataset.dataset import Dataset
@@ -116,7 +116,7 @@ class Fit:
     def _started(self) -> Workers:
         if self._workers is None:
             jobs = min(count_jobs(self._job.jobs), self._job.settings.runs or 1)
-            workers = Workers(jobs, self._job.scheduler, shared=(self._problem, {}))
+            workers = Workers(jobs, self._job.scheduler, shared=(self._problem, Workspaces()))
             self._workers = self._pool.enter_context(workers)
         return self._workers
 

@@ -1,6 +1,7 @@
 """Whole searches: their budgets, their stored state, and the pipelines that they become."""
 
 import json
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from searches import TASKS, advanced, problem_of, searched
 
 from cgplex.cgp import planes, storage
 from cgplex.cgp.candidates import ensemble, unpruned
-from cgplex.cgp.runs import State
+from cgplex.cgp.runs import State, Workspaces
 from cgplex.cgp.scoring import score
 from cgplex.cgp.translate import to_graph, to_pipeline
 from cgplex.cgp.workspace import Workspace
@@ -123,6 +124,11 @@ def test_a_plane_is_computed_once(monkeypatch):
     space, graph = Workspace(problem), search.best.graph
     assert score(graph, space) == score(graph, space) == search.best
     assert len(calls) == graph.size * len(problem.cases)
+
+
+def test_caches_do_not_travel_between_workers():
+    sent = pickle.loads(pickle.dumps(Workspaces({1: Workspace(problem_of())})))
+    assert isinstance(sent, Workspaces) and not sent
 
 
 def test_size_control_saves_nodes_and_loses_little():
