@@ -21,7 +21,7 @@ PIXELS = 5_000_000
 """The budget at the working size, and `HELD_PIXELS` that at full size."""
 HELD_PIXELS = 40_000_000
 MAX_CASES = 48
-WHOLE_PIXELS = 200_000
+WHOLE_PIXELS = 300_000
 """Larger images are cut into tiles."""
 TILE_SIDE = 320
 _MOST_GROWTH = 5
