@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cgplex.compiling import interrupt_deferred
 from cgplex.errors import CgplexError
 from cgplex.ge.grammar import Grammar
 from cgplex.ge.initialisation import pi_grow
@@ -54,8 +55,10 @@ def run_once(
     train, test = problem.scorers(rng)
     stream, elites = stream_from(rng), max(round(settings.elitism * size), settings.elitism > 0)
 
-    genomes = pi_grow(grammar, size, min(settings.initial_depth, settings.max_depth), stream)
-    scored = _score(map_genomes(grammar.table, genomes, settings.max_depth), train)
+    with interrupt_deferred():
+        genomes = pi_grow(grammar, size, min(settings.initial_depth, settings.max_depth), stream)
+        first = map_genomes(grammar.table, genomes, settings.max_depth)
+    scored = _score(first, train)
     best, history, parents = _champion(scored), [], None
     for generation in range(settings.generations + 1):
         if generation:
@@ -87,6 +90,7 @@ def _select(scored: _Scored, count: int, settings: Settings, rng: np.random.Gene
     return lexicase(scored.errors, count, rng, epsilon=epsilon, sizes=sizes)
 
 
+@interrupt_deferred()
 def _breed(
     grammar: Grammar,
     population: Population,
