@@ -1,6 +1,6 @@
 """Draw the README's graph: a pipeline evolved on the bundled nuclei, at work on a test image.
 
-python scripts/readme_figure.py [MODEL] [--nodes 6] [--jobs N]
+python scripts/readme_figure.py [MODEL] [--nodes 12]
 """
 
 import argparse
@@ -18,7 +18,7 @@ WIDTH_PX = 1600
 
 
 def draw_small(model: cgplex.Model, image: Path, path: Path) -> None:
-    """The picture is nearly all greys, so a palette keeps its looks in a smaller file."""
+    """The picture has few colours, so a palette keeps its looks in a smaller file."""
     with tempfile.TemporaryDirectory() as scratch:
         model.draw(Path(scratch, "graph.png"), image=image)
         figure = Image.open(Path(scratch, "graph.png")).convert("RGB")
@@ -31,11 +31,12 @@ def draw_small(model: cgplex.Model, image: Path, path: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Draw the README's graph.")
     parser.add_argument("model", nargs="?", help="a model of the nuclei; by default, train one")
-    parser.add_argument("--nodes", type=int, default=6, help="few enough to fit in one row")
-    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--nodes", type=int, default=12, help="few enough to take in at a glance")
     options = parser.parse_args()
-    whole = cgplex.load(options.model) if options.model else cgplex.train(NUCLEI, jobs=options.jobs)
-    model = whole.front.best(options.nodes)
+    if options.model:
+        model = cgplex.load(options.model)
+    else:
+        model = cgplex.train(NUCLEI, max_nodes=options.nodes)
     draw_small(model, min((NUCLEI / "test" / "images").iterdir()), FIGURE)
-    print(f"{model}\n{model.evaluate(NUCLEI, jobs=options.jobs)}")
+    print(f"{model}\n{model.evaluate(NUCLEI)}")
     print(f"{FIGURE.relative_to(ROOT)}: {FIGURE.stat().st_size / 1e3:.0f} kB")
