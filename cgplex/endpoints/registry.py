@@ -54,9 +54,9 @@ def endpoint(
     scaled_areas
         Likewise, the parameters that count pixels.
     unfiltered
-        Where the last two parameters only drop objects: a function of the planes and the other parameters.
-        It gives all the objects, and for each of the two by name, every label's measure, which
-        must reach the parameter. The search then solves those two.
+        Where the last two parameters only drop objects: a function of the planes and the other
+        parameters. It gives all the objects, and for each of the two by name, every label's
+        measure, which must reach the parameter. The search then solves those two.
     serves_as, in_parts
         For built-in endpoints: a `Role`, and the calls that give the result with less memory.
     **arguments
