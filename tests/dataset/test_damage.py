@@ -8,7 +8,7 @@ import zipfile
 
 import numpy as np
 import pytest
-import tifffile
+from encoded import MASK, picture, tiff
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal, assert_equal
@@ -17,20 +17,7 @@ from roifile import ImagejRoi
 
 from cgplex.errors import CgplexError
 
-MASK = np.kron(np.arange(12).reshape(3, 4) % 3, np.ones((8, 8))).astype(np.uint8) * 100
 SQUARE = [[2, 2], [12, 2], [12, 12], [2, 12]]
-
-
-def picture(kind, mode="L", **how):
-    content = io.BytesIO()
-    Image.fromarray(MASK).convert(mode).save(content, kind, **how)
-    return content.getvalue()
-
-
-def tiff(array=MASK, **how):
-    content = io.BytesIO()
-    tifffile.imwrite(content, array, **how)
-    return content.getvalue()
 
 
 def roi_set(roi):

@@ -7,24 +7,11 @@ import sys
 import numpy as np
 import pytest
 import tifffile
+from encoded import MASK, picture, tiff
 from numpy.testing import assert_array_equal
 from PIL import Image
 
 from cgplex.io.images import read_image
-
-MASK = np.kron(np.arange(12).reshape(3, 4) % 3, np.ones((8, 8))).astype(np.uint8) * 100
-
-
-def picture(kind, mode="L", **how):
-    content = io.BytesIO()
-    Image.fromarray(MASK).convert(mode).save(content, kind, **how)
-    return content.getvalue()
-
-
-def tiff(array=MASK, **how):
-    content = io.BytesIO()
-    tifffile.imwrite(content, array, **how)
-    return content.getvalue()
 
 
 def test_lzw_that_starts_with_an_undefined_code(folder):
