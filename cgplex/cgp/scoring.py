@@ -122,19 +122,19 @@ def _by_precision(
     endpoint = problem.endpoint.endpoint
     if not endpoint.unfiltered:
         results = _results(graph.tuning, outputs, cases, problem)
-        return Scored(
-            graph, *best_filters(((r, ()) for r in results), [[0]] * 2, cases, problem)[1:]
-        )
-    arguments = _at_working_size(graph.tuning, problem)
-    filters = [key for key in list(endpoint.parameters)[-2:] if arguments.pop(key) is not None]
+        best = best_filters(((labels, ()) for labels in results), [[0]] * 2, cases, problem)
+        return Scored(graph, best.score, best.by_image)
+    filters, limits = list(endpoint.parameters)[-2:], problem.endpoint.values[-2:]
+    tuned = _at_working_size(graph.tuning, problem)
+    arguments = {key: value for key, value in tuned.items() if key not in filters}
     arguments |= fitted_state(graph.tuning, outputs, cases, problem)
-    area, limits = problem.template.shrink**2, problem.endpoint.values[-2:]
+    area = problem.template.shrink**2
     factors = {key: area if key in endpoint.scaled_areas else 1 for key in filters}
     unfiltered = (endpoint.unfiltered(*p, **arguments) for p in zip(*outputs, strict=True))
     found = ((labels, [m[key] * factors[key] for key in filters]) for labels, m in unfiltered)
-    places, *scores = best_filters(found, limits, cases, problem)
-    solved = (values[place] for values, place in zip(limits, places, strict=True))
-    return Scored(replace(graph, tuning=(*graph.tuning[:-2], *solved)), *scores)  # type: ignore[arg-type]
+    best = best_filters(found, limits, cases, problem)
+    solved = (values[place] for values, place in zip(limits, best.places, strict=True))
+    return Scored(replace(graph, tuning=(*graph.tuning[:-2], *solved)), best.score, best.by_image)
 
 
 def _by_fitness(
